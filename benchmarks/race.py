@@ -1,0 +1,148 @@
+"""Race kmeans_fast against the installed peers, and print a table.
+
+    python benchmarks/race.py [--event lloyd] [--isa avx2] [WORKLOAD ...]
+
+A workload is NAME:K, or one of the sets "main" (the default) and "unseen". Each contender runs in
+a process of its own, on all cores, and its best time counts. Run nothing else meanwhile.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+from statistics import geometric_mean
+
+import datasets
+import numpy as np
+from contenders import EVENTS, MODULES, installed
+
+SETS = {
+    "main": "digits:10 pixels:16 pixels:256 flights:8 flights:100 noise:256 patches:256 sift:1024 "
+    "fashion:10 fashion:256 gpt2:1024",
+    "unseen": "",
+}
+OURS = "kmeans_fast"
+MAX_ELKAN_BOUNDS = 1 << 30  # Elkan keeps n * k of them
+
+Timing = dict[str, float]
+
+
+def starting_centers(X: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """k random rows, no two of them equal."""
+    rows = X[np.random.default_rng(seed).permutation(len(X))[: 8 * k + 64]]
+    return rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])[:k]]
+
+
+def inertia(X: np.ndarray, centers: np.ndarray) -> float:
+    """In float64, by none of the contenders' own code."""
+    mean = X.mean(axis=0, dtype=np.float64)
+    centers = centers - mean
+    total = 0.0
+    for rows in np.array_split(X, len(X) * (len(centers) + X.shape[1]) // 500_000 + 1):
+        rows = rows - mean
+        labels = ((centers**2).sum(axis=1) / 2 - rows @ centers.T).argmin(axis=1)
+        total += ((rows - centers[labels]) ** 2).sum()
+    return float(total)
+
+
+def time_here(event: str, contender: str, workload: str, seed: int, seconds: float) -> Timing:
+    """The best of as many runs as fit in `seconds`: at least two, unless one takes far longer."""
+    name, k = workload.split(":")
+    X = datasets.load(name)
+    warnings.simplefilter("ignore")
+    call = EVENTS[event][0](contender, X, starting_centers(X, int(k), seed), seed)
+    times: list[float] = []
+    spent = 0.0
+    while spent < seconds or (len(times) < 2 and spent < 4 * seconds):
+        began = time.perf_counter()
+        centers = call()
+        times.append(time.perf_counter() - began)
+        spent += times[-1]
+    return {"seconds": min(times), "inertia": inertia(X, np.asarray(centers, np.float64))}
+
+
+def environment(isa: str | None) -> dict[str, str]:
+    """Gives the peers their best BLAS for the instruction set, which OpenBLAS may not detect."""
+    from kmeans_fast import _isa
+
+    env = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    env["KMEANS_FAST_ISA"] = isa = isa or _isa.current
+    if isa.startswith("avx"):
+        env["OPENBLAS_CORETYPE"] = "SkylakeX" if isa.startswith("avx512") else "Haswell"
+    if isa == "avx2":
+        env["FAISS_OPT_LEVEL"] = "avx2"
+        env["FAISS_SIMD_LEVEL"] = "AVX2"
+    return env
+
+
+def time_apart(args: argparse.Namespace, contender: str, workload: str) -> Timing | None:
+    name, k = workload.split(":")
+    X = datasets.load(name)
+    if contender == "faiss" and X.dtype != np.float32:  # it has no float64
+        return None
+    if contender == "elkan" and len(X) * int(k) > MAX_ELKAN_BOUNDS:
+        return None
+    job = json.dumps([args.event, contender, workload, args.seed, args.seconds])
+    command = [sys.executable, __file__, "--job", job]
+    done = subprocess.run(command, env=environment(args.isa), capture_output=True, text=True)
+    if done.returncode:
+        print(f"{contender} failed on {workload}:\n{done.stderr[-500:]}", file=sys.stderr)
+        return None
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def cell(timing: Timing | None, ours: Timing) -> str:
+    if timing is None:
+        return ""
+    ms = 1000 * timing["seconds"]
+    text = f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}"
+    return text if timing is ours else f"{text} ({timing['inertia'] / ours['inertia'] - 1:+.2%})"
+
+
+def race(args: argparse.Namespace) -> None:
+    peers = [peer for peer in args.peers or EVENTS[args.event][1] if installed(peer)]
+    print("Milliseconds. In brackets, how much a peer's inertia exceeds ours.\n")
+    print("| Workload | k | Inertia |", " | ".join([OURS, *peers]), "| Speed-up |")
+    print("|---" + "|--:" * (len(peers) + 4) + "|")
+    results, ratios = {}, []
+    for workload in " ".join(SETS.get(item, item) for item in args.workloads).split():
+        row = {name: time_apart(args, name, workload) for name in [OURS, *peers]}
+        ours = row[OURS]
+        if ours is None:
+            sys.exit(1)
+        results[workload] = row
+        ratios.append(min(row[p]["seconds"] for p in peers if row[p]) / ours["seconds"])
+        cells = [*workload.split(":"), f"{ours['inertia']:.5g}"]
+        cells += [cell(timing, ours) for timing in row.values()]
+        print("|", " | ".join(cells), f"| **{ratios[-1]:.1f}x** |", flush=True)
+    print(f"\nAgainst the fastest peer: {geometric_mean(ratios):.1f}x (geometric mean),", end=" ")
+    print(f"{min(ratios):.1f}x at worst.")
+    if args.save:
+        args.save.write_text(json.dumps(results, indent=1))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("workloads", nargs="*", default=["main"])
+    parser.add_argument("--event", choices=EVENTS, default="lloyd")
+    parser.add_argument("--peers", type=lambda text: text.split(","), help=",".join(MODULES))
+    parser.add_argument("--isa", help="ours, and the peers' BLAS to match")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seconds", type=float, default=2, help="for each cell of the table")
+    parser.add_argument("--save", type=Path, help="write the timings as JSON, for chart.py")
+    parser.add_argument("--job", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.job:
+        print(json.dumps(time_here(*json.loads(args.job))))
+    else:
+        race(args)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Exact, reproducible k-means for multicore CPUs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kmeans_fast._config import show_config
+from kmeans_fast._core.binding import Step
+from kmeans_fast._fit import ConvergenceWarning, KMeansResult, kmeans, kmeans_plusplus
+from kmeans_fast._queries import assign, nearest, update_centers
+
+if TYPE_CHECKING:
+    from kmeans_fast import reference
+    from kmeans_fast.estimators import KMeans
+
+__all__ = [
+    "ConvergenceWarning",
+    "KMeans",
+    "KMeansResult",
+    "Step",
+    "assign",
+    "kmeans",
+    "kmeans_plusplus",
+    "nearest",
+    "reference",
+    "show_config",
+    "update_centers",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use: importing scikit-learn takes over a second.
+    if name == "KMeans":
+        return getattr(import_module("kmeans_fast.estimators"), name)
+    if name == "reference":
+        return import_module("kmeans_fast.reference")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("kmeans_fast")
+    raise AttributeError(f"module 'kmeans_fast' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,36 @@
+# Cython finds a cimported module by its import name, so the headers are copied to that path.
+configure_file(input: '__init__.py', output: '__init__.py', copy: true)
+foreach name : core_headers
+  configure_file(input: core_dir / name + '.pxd', output: name + '.pxd', copy: true)
+endforeach
+
+foreach name : core_modules + ['binding']
+  py.extension_module(
+    name,
+    core_dir / name + '.pyx',
+    cython_args: ['--module-name', 'kmeans_fast._core.' + name],
+    include_directories: simd_include,
+    dependencies: name == 'job' ? [libm, openmp] : [libm],
+    install: true,
+    subdir: 'kmeans_fast/_core',
+  )
+endforeach
+
+foreach isa, build : instruction_sets
+  if cc.has_multi_arguments(build[1])
+    py.extension_module(
+      'kernels_' + isa,
+      core_dir / 'kernels/kernels.pyx',
+      cython_args: ['--module-name', 'kmeans_fast._core.kernels_' + isa],
+      # Kernels are specialized by inlining with constant arguments, so inlining is not optional.
+      c_args: build[1] + [
+        '-DSIMD_HEADER="@0@"'.format(build[0]),
+        '-DCYTHON_INLINE=inline __attribute__((always_inline))',
+      ],
+      include_directories: simd_include,
+      dependencies: libm,
+      install: true,
+      subdir: 'kmeans_fast/_core',
+    )
+  endif
+endforeach

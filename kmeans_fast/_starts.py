@@ -1,0 +1,111 @@
+"""The centers that a fit starts from."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmeans_fast._arrays import as_centers, as_indices, center_dtype
+from kmeans_fast._core.binding import DenseStepper
+
+RANDOM_METHODS = ("k-means++", "random", "uniform")
+SEED_STRIDE = 0xD1B54A32D192ED03  # between starts; any large odd number but SplitMix64's own
+
+
+class TrainingSet(NamedTuple):
+    """The rows that a fit learns from: all of X, or the `selection` of them."""
+
+    X: np.ndarray
+    weights: np.ndarray | None  # of all of X
+    selection: np.ndarray | None
+
+    def rows_with_weight(self) -> np.ndarray:
+        if self.selection is not None:
+            return self.selection
+        return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
+
+
+def default_trials(n_clusters: int) -> int:
+    """Arthur and Vassilvitskii's greedy variant, with the number of trials of scikit-learn."""
+    return 2 + int(math.log(n_clusters))
+
+
+def fixed_start(init: Any, X: np.ndarray, n_clusters: int) -> np.ndarray | None:
+    """The centers that `init` stands for, or None if they differ from start to start."""
+    if isinstance(init, str):
+        if init == "first":
+            return X[:n_clusters].astype(center_dtype(X))
+        if init not in RANDOM_METHODS:
+            raise ValueError(
+                f"init must be one of {(*RANDOM_METHODS, 'first')}, row indices, an array of "
+                f"centers or a callable, not {init!r}."
+            )
+        return None
+    if callable(init):
+        return None
+    if not hasattr(init, "ndim") and not hasattr(init, "columns"):
+        init = np.asarray(init)
+    if len(init.shape) == 1:
+        return X[as_indices(init, n_clusters, len(X), "init")].astype(center_dtype(X), copy=False)
+    centers = as_centers(init, X, "init")
+    if len(centers) != n_clusters:
+        raise ValueError(f"init has {len(centers)} rows, but n_clusters={n_clusters}.")
+    return centers.astype(center_dtype(X), copy=False)
+
+
+def draw_start(
+    init: str | Callable[..., Any],
+    data: TrainingSet,
+    stepper: DenseStepper,
+    n_clusters: int,
+    seed: int,
+    start: int,
+) -> np.ndarray:
+    """The centers of start number `start`."""
+    X = data.X
+    seed = (seed + start * SEED_STRIDE) % (1 << 64)
+    centers: Any
+    if callable(init):
+        centers = _call(init, data, n_clusters, seed)
+    elif init == "k-means++":
+        indices, _ = stepper.seed(seed, default_trials(n_clusters))
+        centers = X[indices if data.selection is None else data.selection[indices]]
+    elif init == "random":
+        centers = X[_random_rows(data, n_clusters, seed)]
+    else:
+        centers = _uniform_points(data, n_clusters, seed)
+    return centers.astype(center_dtype(X), copy=False)
+
+
+def _call(init: Callable[..., Any], data: TrainingSet, n_clusters: int, seed: int) -> Any:
+    rows = data.X if data.selection is None else data.X[data.selection]
+    rows = rows.astype(center_dtype(rows), copy=False).view()
+    rows.flags.writeable = False
+    random_state = np.random.RandomState(np.random.MT19937(seed))
+    return fixed_start(np.asarray(init(rows, n_clusters, random_state=random_state)), rows, n_clusters)
+
+
+def _random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
+    """Without replacement and by weight. Too few rows with weight are repeated."""
+    rng = np.random.default_rng(seed)
+    if data.weights is None and data.selection is None:
+        return rng.choice(len(data.X), n_clusters, replace=False)
+    rows = data.rows_with_weight()
+    # The rows with the earliest exponential clocks, each running at the rate of its weight.
+    clocks = np.log(rng.exponential(size=len(rows)))
+    if data.weights is not None:
+        clocks -= np.log(data.weights[rows])
+    earliest = np.argpartition(clocks, min(n_clusters, len(rows)) - 1)[:n_clusters]
+    return np.resize(rows[np.sort(earliest)], n_clusters)
+
+
+def _uniform_points(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
+    """In the bounding box of the rows that have weight."""
+    X = data.X
+    counted = np.zeros((len(X), 1), bool)
+    counted[data.rows_with_weight()] = True
+    least, most = (-np.inf, np.inf) if X.dtype.kind == "f" else (0, 255)
+    low = X.min(axis=0, where=counted, initial=most).astype(np.float64)
+    high = X.max(axis=0, where=counted, initial=least)
+    return low + (high - low) * np.random.default_rng(seed).random((n_clusters, len(low)))

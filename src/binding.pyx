@@ -1,0 +1,294 @@
+"""The core as Python sees it: arrays in, the GIL released, and failures turned into exceptions.
+
+Callers pass arrays of the right shape and type. What is in them is checked by the core.
+"""
+
+import numpy as np
+
+cimport cython
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
+
+from kmeans_fast._core cimport job as jobs, lloyd, query, seeding, update
+from kmeans_fast._core.job cimport Job, choose_threads, close_job, new_job
+from kmeans_fast._core.prepare cimport Prepared, prepare
+from kmeans_fast._core.structs cimport F16, F32, F64, U8, Rows
+from kmeans_fast._core.survey cimport survey_weights
+
+
+cdef extern from "Python.h":
+    int check_signals "PyErr_CheckSignals"()
+
+PRECISIONS = ("int8", "int16", "float32", "exact")
+STAGES = ("flat", "boxes", "bounds")
+
+cdef object empty = np.empty
+cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
+cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
+
+
+cdef Rows rows_of(object array) except *:
+    """A view of a matrix, valid while the array lives. No typed memoryview takes float16."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    cdef Py_ssize_t size = view.itemsize
+    cdef Rows rows = Rows(
+        <const char*>view.buf, NULL, view.shape[0], view.shape[1], view.strides[0],
+        F64 if size == 8 else F32 if size == 4 else F16 if size == 2 else U8)
+    PyBuffer_Release(&view)
+    return rows
+
+
+cdef inline const double* weights_of(const double[::1] weights) noexcept:
+    if weights is None:
+        return NULL
+    return &weights[0]
+
+
+cdef bint signal_raised() noexcept nogil:
+    with gil:
+        return check_signals() != 0  # the exception stays set, for `check` to pass on
+
+
+cdef Job open_job(int n_threads, int64_t max_memory) noexcept:
+    cdef Job job = new_job(n_threads, max_memory)
+    job.interrupted = signal_raised
+    return job
+
+
+cdef int check(const Job* job, str rows_name="X", str centers_name="centers") except -1:
+    if job.status == jobs.OK:
+        return 0
+    if job.status == jobs.CANCELLED:
+        return -1
+    if job.status == jobs.NO_MEMORY:
+        raise MemoryError(f"Could not allocate {job.row:,} bytes. max_memory= lowers what is used.")
+    name = (rows_name, centers_name, "sample_weight", "counts", "labels")[<int>job.argument]
+    is_matrix = job.argument <= jobs.ARG_CENTERS
+    if job.status == jobs.OVER_BUDGET:
+        message = f"max_memory={job.max_memory:,} is too small: this fit needs {job.row:,} bytes."
+    elif job.status == jobs.NOT_FINITE:
+        column = f", column {job.column}" if is_matrix else ""
+        message = f"{name} contains NaN or infinity, first at row {job.row}{column}."
+    elif job.status == jobs.TOO_LARGE and not is_matrix:
+        message = f"The sum of {name} overflows float64. Scale it down."
+    elif job.status == jobs.TOO_LARGE:
+        message = "The squared distances in X, or their sum, overflow float64. Scale X down."
+    elif job.status == jobs.TOO_SMALL:
+        message = "The squared distances in X underflow float64. Scale X up."
+    elif job.status == jobs.NEGATIVE:
+        message = f"{name} is negative at row {job.row}."
+    elif job.status == jobs.ALL_ZERO:
+        message = f"{name} is all zeros: at least one weight must be positive."
+    else:
+        message = f"labels[{job.row}] is not the index of a center."
+    raise ValueError(message)
+
+
+cdef int close_and_check(Job* job) except -1:
+    close_job(job)
+    return check(job)
+
+
+def check_values(X, const double[::1] weights, int n_threads, str name="X"):
+    """Raise what a fit would raise about the values in X and the weights."""
+    cdef Rows rows = rows_of(X)
+    cdef const double* weight_values = weights_of(weights)
+    cdef Job job = open_job(n_threads, 0)
+    with nogil:
+        choose_threads(&job, rows.n * rows.d)
+        survey_weights(&job, weight_values, &rows, jobs.ARG_WEIGHTS)
+        query.check_input(&job, &rows, NULL)
+    close_job(&job)
+    check(&job, name)
+
+
+def assign(X, centers, int n_threads):
+    cdef Rows rows = rows_of(X), center_rows = rows_of(centers)
+    cdef Job job = open_job(n_threads, 0)
+    labels = empty(rows.n, INT32)
+    cdef int32_t[::1] out = labels
+    with nogil:
+        query.assign(&job, &rows, &center_rows, &out[0])
+    close_and_check(&job)
+    return labels
+
+
+def assign_and_measure(X, centers, const double[::1] weights, int n_threads):
+    cdef Rows rows = rows_of(X), center_rows = rows_of(centers)
+    cdef const double* weight_values = weights_of(weights)
+    cdef Job job = open_job(n_threads, 0)
+    cdef double inertia
+    labels = empty(rows.n, INT32)
+    cdef int32_t[::1] out = labels
+    with nogil:
+        inertia = query.assign_and_measure(&job, &rows, weight_values, &center_rows, &out[0])
+    close_and_check(&job)
+    return labels, inertia
+
+
+def nearest(X, centers, double[:, ::1] distances, int32_t[:, ::1] indices, int n_threads):
+    cdef Rows rows = rows_of(X), center_rows = rows_of(centers)
+    cdef Job job = open_job(n_threads, 0)
+    with nogil:
+        query.nearest(&job, &rows, &center_rows, indices.shape[1], &distances[0, 0], &indices[0, 0])
+    close_and_check(&job)
+
+
+def all_distances(X, centers, out, int n_threads):
+    cdef Rows rows = rows_of(X), center_rows = rows_of(centers), out_rows = rows_of(out)
+    cdef Job job = open_job(n_threads, 0)
+    with nogil:
+        query.all_distances(&job, &rows, &center_rows, <void*>out_rows.data, out_rows.dtype)
+    close_and_check(&job)
+
+
+def update_centers(
+    centers, double[::1] counts, X, const int32_t[::1] labels, const double[::1] weights,
+    int n_threads,
+):
+    cdef Rows rows = rows_of(X), center_rows = rows_of(centers)
+    cdef const double* weight_values = weights_of(weights)
+    cdef Job job = open_job(n_threads, 0)
+    with nogil:
+        update.update_centers(&job, &center_rows, &counts[0], &rows, &labels[0], weight_values)
+    close_and_check(&job)
+
+
+@cython.final
+@cython.freelist(4)
+cdef class Step:
+    """One iteration of a fit, as a callback sees it.
+
+    Attributes
+    ----------
+    n_iter : int
+        The iteration, counted from 1 in each start.
+    centers : ndarray
+        The updated centers, read-only.
+    inertia : float
+        Of this iteration's labels about the updated centers.
+    n_moved : int
+        How many rows changed cluster. In the first iteration, all of them.
+    """
+
+    cdef readonly int64_t n_iter
+    cdef readonly object centers
+    cdef lloyd.Progress progress
+
+    @property
+    def inertia(self):
+        return self.progress.inertia
+
+    @property
+    def n_moved(self):
+        return self.progress.n_moved
+
+    def __repr__(self):
+        return f"Step(n_iter={self.n_iter}, inertia={self.inertia}, n_moved={self.n_moved})"
+
+
+@cython.final
+cdef class StoppingRule:
+    """Says when one start has converged."""
+
+    cdef lloyd.StoppingRule rule
+
+    def __cinit__(self, double variance, double tol, double inertia_tol):
+        self.rule = lloyd.stopping_rule(variance, tol, inertia_tol)
+
+    def reached(self, Step step not None):
+        return lloyd.has_converged(&self.rule, &step.progress)
+
+
+@cython.final
+cdef class DenseStepper:
+    """Seeds and steps Lloyd's algorithm on one preparation of X, or of the `selection` of its rows.
+
+    Not for two threads at once, nor for use after an error.
+    """
+
+    cdef Job job
+    cdef Prepared data
+    cdef lloyd.Lloyd state
+    cdef object arrays  # kept alive for the core
+    cdef object center_dtype
+    cdef tuple center_shape
+    cdef int64_t n_iter
+
+    def __cinit__(
+        self, X, int64_t n_clusters, const double[::1] weights, const int64_t[::1] selection,
+        int n_threads, int64_t max_memory,
+    ):
+        cdef Rows rows = rows_of(X)
+        cdef const double* weight_values = weights_of(weights)
+        if selection is not None:
+            rows.selection = &selection[0]
+            rows.n = selection.shape[0]
+        self.arrays = (X, weights, selection)
+        self.center_dtype = FLOAT32 if rows.dtype == F32 else FLOAT64
+        self.center_shape = (n_clusters, rows.d)
+        self.job = open_job(n_threads, max_memory)
+        with nogil:
+            prepare(&self.data, &self.job, &rows, weight_values, n_clusters)
+        check(&self.job)
+
+    def __dealloc__(self):
+        close_job(&self.job)
+
+    @property
+    def variance(self):
+        return self.data.variance
+
+    @property
+    def plan(self):
+        """The stage, precision, threads and peak bytes so far, for tests and benchmarks."""
+        return {
+            "stage": STAGES[<int>self.data.table.plan.stage],
+            "precision": PRECISIONS[<int>self.data.table.precision],
+            "n_threads": self.job.n_threads,
+            "peak_bytes": self.job.peak_allocated,
+        }
+
+    def seed(self, uint64_t seed, int n_trials):
+        """Greedy k-means++: k indices into the selected rows, and how many of those are distinct."""
+        indices = empty(self.data.k, INT64)
+        cdef int64_t[::1] out = indices
+        cdef int64_t n_distinct
+        with nogil:
+            n_distinct = seeding.kmeans_plusplus(&self.data, seed, n_trials, &out[0])
+        check(&self.job)
+        return indices, n_distinct
+
+    def step(self, centers):
+        """Assign the rows to the centers, and return the Step that holds their clusters' means."""
+        cdef Step step = Step.__new__(Step)
+        step.centers = empty(self.center_shape, self.center_dtype)
+        cdef Rows given = rows_of(centers), updated = rows_of(step.centers)
+        with nogil:
+            if not self.state.job:
+                lloyd.open_lloyd(&self.state, &self.job, &self.data)
+            if not self.job.status:
+                step.progress = lloyd.step(&self.state, &given, &updated)
+        check(&self.job, "X", "init")
+        self.n_iter += 1
+        step.n_iter = self.n_iter
+        return step
+
+    def finish(self, centers):
+        """End a start: its final centers, labels, inertia, sizes and number of empty clusters."""
+        centers = centers.copy()
+        labels = empty(self.data.table.X.n, INT32)
+        sizes = empty(self.data.k, INT64)
+        cdef Rows final = rows_of(centers)
+        cdef int32_t[::1] label_view = labels
+        cdef int64_t[::1] size_view = sizes
+        cdef double inertia
+        with nogil:
+            inertia = lloyd.finish(&self.state, &final, &label_view[0])
+        check(&self.job)
+        memcpy(&size_view[0], self.state.sums.sizes, self.data.k * sizeof(int64_t))
+        lloyd.restart(&self.state)
+        self.n_iter = 0
+        return centers, labels, inertia, sizes, lloyd.count_empty(&self.state)

@@ -1,0 +1,63 @@
+"""Centers, packed to meet a table's rows in a tile."""
+
+from libc.math cimport ldexpf, sqrtf
+from libc.stdint cimport int32_t, int64_t
+
+from kmeans_fast._core.job cimport allocate, release, run
+from kmeans_fast._core.structs cimport (
+    BLOCK, EXACT, Code, block_size, ceil_div, code_at, round_up, words_for,
+)
+from kmeans_fast._core.table cimport scratch_block, scratch_columns
+
+
+ctypedef struct Packing:
+    const Table* table
+    Codebook* book
+    const float* drifts
+
+
+cdef void pack_groups(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Packing* p = <Packing*>context
+    cdef int64_t first, c
+    cdef bint moved
+    for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
+        moved = not p.drifts
+        for c in range(0 if moved else block_size(&p.book.centers, first)):
+            moved |= p.drifts[first + c] > 0
+        if moved:
+            p.table.job.kernels.pack_centers(
+                p.book, first, &p.table.frame, scratch_columns(p.table, thread),
+                scratch_block(p.table, thread))
+
+
+cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexcept nogil:
+    """Bring the codes up to date with book.centers and the table's precision.
+
+    A new book is all zeros but for its centers. Centers with a drift of zero are not packed again.
+    """
+    cdef Packing packing = Packing(table, book, drifts)
+    cdef int64_t c, k = book.centers.n, d = book.centers.d
+    cdef const Code* code
+    cdef float shortest, ratio, no_bound = ldexpf(1, 120)
+    if table.precision == EXACT:
+        book.precision = EXACT
+        return
+    if not book.codes or book.precision != table.precision:
+        release(table.job, book.codes)
+        book.precision = table.precision
+        book.n_words = words_for(book.precision, d)
+        book.code_bytes = round_up(sizeof(Code) + book.n_words * sizeof(int32_t), 16)
+        book.codes = <char*>allocate(table.job, k * book.code_bytes)
+        packing.drifts = NULL
+    run(table.job, pack_groups, &packing, ceil_div(k, BLOCK), 40.0 * (d + 8))
+    if table.job.status:
+        return
+    book.max_error = 0
+    book.max_error_per_length = 0
+    for c in range(k):
+        code = code_at(book, c)
+        # Neither the center nor its rounded form is shorter than this. The 1% is for rounding.
+        shortest = <float>0.99 * sqrtf(code.squared_length) - code.error
+        ratio = code.error / shortest if shortest > code.error else no_bound
+        book.max_error = max(book.max_error, code.error)
+        book.max_error_per_length = max(book.max_error_per_length, ratio)

@@ -1,0 +1,68 @@
+from libc.stdint cimport int64_t
+
+from kmeans_fast._core.structs cimport Kernels
+
+
+ctypedef enum Status:
+    OK
+    NO_MEMORY
+    OVER_BUDGET
+    CANCELLED
+    NOT_FINITE
+    TOO_LARGE  # squared distances overflow
+    TOO_SMALL  # or underflow
+    NEGATIVE
+    ALL_ZERO
+    BAD_LABEL
+
+ctypedef enum Argument:
+    ARG_X
+    ARG_CENTERS
+    ARG_WEIGHTS
+    ARG_COUNTS
+    ARG_LABELS
+
+# Choices that tests take away from the planner. Negative leaves one to it.
+ctypedef struct Overrides:
+    int precision
+    int stage
+    int sort
+    int span
+    int shared_sums
+    int held_clusters
+    int eager_threads  # split even tiny loops over all threads
+
+ctypedef struct Allocation:
+    Allocation* next
+    void* start
+    int64_t size
+
+# What one call into the library runs on, and how it has fared. After the first failure `run`
+# does nothing and `allocate` returns NULL, so a caller checks once before it touches memory.
+ctypedef struct Job:
+    const Kernels* kernels
+    int n_threads  # 0 until choose_threads, unless the caller asked for a number
+    int64_t max_memory  # 0 for no limit beyond the contract
+    Overrides overrides
+    bint (*interrupted)() noexcept nogil  # asked now and then, on the calling thread
+    double next_poll
+    Allocation* allocations
+    int64_t allocated
+    int64_t peak_allocated
+    Status status
+    Argument argument
+    int64_t row  # or, for OVER_BUDGET, the bytes needed
+    int64_t column
+
+ctypedef void (*Task)(void* context, int64_t start, int64_t stop, int thread) noexcept nogil
+
+cdef Job new_job(int n_threads, int64_t max_memory) noexcept nogil
+cdef void close_job(Job* job) noexcept nogil
+cdef void fail(Job* job, Status status, Argument argument, int64_t row) noexcept nogil
+cdef void* allocate(Job* job, int64_t size) noexcept nogil
+cdef void* allocate_filled(Job* job, int64_t size, int byte) noexcept nogil
+cdef void release(Job* job, const void* start) noexcept nogil
+cdef void fill(Job* job, void* start, int64_t size, int byte) noexcept nogil
+cdef void choose_threads(Job* job, double cycles) noexcept nogil
+cdef void run(Job* job, Task task, void* context, int64_t n_items, double cycles) noexcept nogil
+cdef void poll(Job* job) noexcept nogil

@@ -1,0 +1,46 @@
+# The row loader: the only code that knows how the input's dtype becomes numbers.
+
+
+cdef inline vf load_floats(const char* row, Dtype dtype, int64_t j, int count) noexcept nogil:
+    """Columns j to j + count of any row but a float64 one, without loss."""
+    if dtype == F32:
+        return vf_load_f32(<const float*>row + j, count)
+    if dtype == U8:
+        return vf_load_u8(<const uint8_t*>row + j, count)
+    return vf_load_f16(<const uint16_t*>row + j, count)
+
+
+cdef inline vd load_doubles(const char* row, Dtype dtype, int64_t j, int count) noexcept nogil:
+    """Columns j to j + count of any row, without loss."""
+    if dtype == F64:
+        return vd_load_f64(<const double*>row + j, count)
+    if dtype == F32:
+        return vd_load_f32(<const float*>row + j, count)
+    return vf_widen(load_floats(row, dtype, j, count))
+
+
+cdef inline vf load_framed(
+    const char* row, Dtype dtype, int64_t j, int count, const Frame* frame
+) noexcept nogil:
+    """Columns j to j + count in the frame, rounded to float32 only after centering."""
+    cdef vd low, high
+    if dtype != F64:
+        return (load_floats(row, dtype, j, count) - vf_load(frame.float_origin + j)) * vf_splat(
+            <float>frame.scale)
+    low = load_doubles(row, F64, j, doubles_left(count)) - vd_load(frame.origin + j)
+    j += DLANES
+    high = load_doubles(row, F64, j, doubles_left(count - DLANES)) - vd_load(frame.origin + j)
+    return vd_narrow(low * vd_splat(frame.scale), high * vd_splat(frame.scale))
+
+
+cdef inline int doubles_left(int64_t columns) noexcept nogil:
+    """How many of the remaining columns the next float64 vector takes."""
+    return <int>max(0, min(columns, <int64_t>DLANES))
+
+
+cdef void read_row(const Rows* rows, int64_t i, double* values) noexcept nogil:
+    """Convert row i to float64. `values` has room for d rounded up to PADDING."""
+    cdef const char* row = row_at(rows, i)
+    cdef int64_t j
+    for j from 0 <= j < rows.d by DLANES:
+        vd_store(values + j, load_doubles(row, rows.dtype, j, doubles_left(rows.d - j)))

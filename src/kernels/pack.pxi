@@ -1,0 +1,177 @@
+# Rows and centers into the form that tiles read: framed, transposed and rounded.
+
+cdef extern from *:
+    const float MAX_SQUARED_LENGTH "0x1p100f"
+    const float LEAST_STEP "0x1p-60f"  # the product of two steps must not underflow
+
+cdef enum:
+    # Integer rows are scaled to at most this length. Rounding adds at most sqrt(d) / 2, so by
+    # Cauchy-Schwarz a dot product stays below 2^31, and partial sums may wrap on the way.
+    MAX_INTEGER_LENGTH = 32000
+
+
+cdef inline void transpose_square(
+    const char** group, const char** upcoming, Dtype dtype, int64_t j, int count,
+    const Frame* frame, float* columns,
+) noexcept nogil:
+    cdef vf square[LANES]
+    cdef int r
+    for r in range(LANES):
+        prefetch(upcoming[r] + j * item_bytes(dtype), 0, 2)
+        if dtype == F64 and LANES == 16:
+            prefetch(upcoming[r] + j * item_bytes(dtype) + CACHE_LINE, 0, 2)
+        square[r] = load_framed(group[r], dtype, j, count, frame)
+    vf_transpose(square)
+    for r in range(LANES):
+        vf_store(columns + (j + r) * LANES, square[r])
+
+
+cdef inline void transpose_as(
+    const Rows* rows, Dtype dtype, int64_t first, const Frame* shared_frame, float* columns
+) noexcept nogil:
+    cdef Frame frame = shared_frame[0]
+    cdef const char* group[LANES]
+    cdef const char* upcoming[LANES]
+    cdef int64_t j, last = rows.n - 1, whole = rows.d & -LANES
+    cdef int r
+    for r in range(LANES):
+        group[r] = row_at(rows, min(first + r, last))
+        upcoming[r] = row_at(rows, min(first + r + BLOCK, last))
+    for j from 0 <= j < whole by LANES:
+        transpose_square(group, upcoming, dtype, j, LANES, &frame, columns)
+    if whole < rows.d:
+        transpose_square(group, upcoming, dtype, whole, <int>(rows.d - whole), &frame, columns)
+
+
+cdef void transpose(
+    const Rows* rows, int64_t first, const Frame* frame, float* columns
+) noexcept nogil:
+    """LANES rows as float[d][LANES], zero padded. Lanes past the last row repeat it."""
+    if rows.dtype == F32:
+        transpose_as(rows, F32, first, frame, columns)
+    elif rows.dtype == F64:
+        transpose_as(rows, F64, first, frame, columns)
+    else:
+        transpose_as(rows, rows.dtype, first, frame, columns)
+
+
+cdef inline vf measure_lanes(const float* columns, int64_t d, vf* largest) noexcept nogil:
+    """Each lane's squared length and largest magnitude."""
+    cdef vf squares[4]
+    cdef vf peaks[4]
+    cdef vf x
+    cdef int64_t j
+    cdef int i
+    for i in range(4):
+        squares[i] = vf_splat(0)
+        peaks[i] = vf_splat(0)
+    for j in range(0, d, 4):
+        for i in range(4):
+            x = vf_load(columns + (j + i) * LANES)
+            squares[i] = vf_fma(x, x, squares[i])
+            peaks[i] = vf_max(peaks[i], vf_abs(x))
+    largest[0] = vf_max(vf_max(peaks[0], peaks[1]), vf_max(peaks[2], peaks[3]))
+    return (squares[0] + squares[1]) + (squares[2] + squares[3])
+
+
+cdef inline vf round_lanes(
+    const float* columns, int64_t d, int per_word, vf step, int32_t bias, int32_t* words,
+    vf* length,
+) noexcept nogil:
+    """Round to multiples of `step` and pack into words. Return the length of what is lost."""
+    cdef vf lost[4]
+    cdef vf x, inverse = vf_splat(1) / step
+    cdef vi unit, word, squared_units = vi_splat(0)
+    cdef int64_t w
+    cdef int i, bits = 32 // per_word
+    for i in range(4):
+        lost[i] = vf_splat(0)
+    for w in range(ceil_div(d, per_word)):
+        word = vi_splat(0)
+        for i in range(per_word):
+            x = vf_load(columns + (w * per_word + i) * LANES)
+            unit = vf_round(x * inverse)
+            x = vf_fma(vi_to_floats(unit), -step, x)
+            lost[i] = vf_fma(x, x, lost[i])
+            squared_units = squared_units + unit * unit
+            word = word | vi_shift_left(unit & vi_splat((1 << bits) - 1), i * bits)
+        vi_store(words + w * BLOCK, word ^ vi_splat(bias))
+    length[0] = step * vf_sqrt(vi_to_floats(squared_units))
+    return vf_sqrt((lost[0] + lost[1]) + (lost[2] + lost[3]))
+
+
+cdef void pack_lanes(
+    float* columns, int64_t d, Precision precision, int int8_max, int32_t int8_bias, Block* block,
+    int lane,
+) noexcept nogil:
+    cdef int32_t* words = <int32_t*>(block + 1) + lane
+    cdef vf largest, length, error, step = vf_splat(0), lost = vf_splat(0)
+    cdef vf squared = measure_lanes(columns, d, &largest)
+    cdef vf_mask tame = vf_le(squared, vf_splat(MAX_SQUARED_LENGTH))
+    cdef int64_t j
+    if vf_bits(tame) != (1 << LANES) - 1:
+        for j in range(d):
+            vf_store(columns + j * LANES, vf_select(tame, vf_load(columns + j * LANES), lost))
+        squared = measure_lanes(columns, d, &largest)
+
+    length = vf_sqrt(squared)
+    if precision == FLOAT32:
+        for j in range(d):
+            vi_store(words + j * BLOCK, vf_as_ints(vf_load(columns + j * LANES)))
+    else:
+        step = vf_max(length * vf_splat(1.0 / MAX_INTEGER_LENGTH), vf_splat(LEAST_STEP))
+        if precision == INT16:
+            lost = round_lanes(columns, d, 2, step, 0, words, &length)
+        else:
+            step = vf_max(step, largest * vf_splat(1.0 / int8_max))
+            lost = round_lanes(columns, d, 4, step, int8_bias, words, &length)
+
+    # Framing moves a row by u of its length, and an unfused vf_fma hides as much of `lost`.
+    error = vf_fma(length, vf_splat(3 * UNIT_ROUNDOFF), vf_splat(TINY))
+    error = error + vf_fma(lost, vf_splat(slop_for(d)), lost)
+    vf_store(block.step + lane, step)
+    vf_store(block.length + lane, length)
+    vf_store(block.error + lane, vf_select(tame, error, vf_splat(WILD)))
+
+
+cdef inline int32_t row_bias() noexcept nogil:
+    return <int32_t>(<uint32_t>INT8_ROW_BIAS * 0x01010101u)
+
+
+cdef void pack_rows(
+    const Rows* rows, int64_t first, const Frame* frame, Precision precision, float* columns,
+    Block* block,
+) noexcept nogil:
+    """Pack the block that starts at row `first`. `columns` is scratch for `transpose`."""
+    cdef int lane
+    for lane from 0 <= lane < BLOCK by LANES:
+        transpose(rows, first + lane, frame, columns)
+        pack_lanes(columns, rows.d, precision, 127, row_bias(), block, lane)
+
+
+cdef void pack_centers(
+    Codebook* book, int64_t first, const Frame* frame, float* columns, Block* scratch
+) noexcept nogil:
+    """Write the codes of up to BLOCK centers, from `first` on."""
+    cdef const int32_t* words = <const int32_t*>(scratch + 1)
+    cdef int32_t biases[BLOCK]
+    cdef Code* code
+    cdef vi bias
+    cdef int64_t w, n_words = book.n_words
+    cdef int lane, size = block_size(&book.centers, first)
+    for lane from 0 <= lane < size by LANES:
+        transpose(&book.centers, first + lane, frame, columns)
+        pack_lanes(columns, book.centers.d, book.precision, INT8_CENTER_MAX, 0, scratch, lane)
+        bias = vi_splat(0)
+        if book.precision == INT8:
+            for w in range(n_words):
+                bias = vi_dot8(bias, vi_splat(row_bias()), vi_load(words + w * BLOCK + lane))
+        vi_store(biases + lane, -bias)
+    for lane in range(size):
+        code = code_at(book, first + lane)
+        code.squared_length = scratch.length[lane] * scratch.length[lane]
+        code.factor = -2 * scratch.step[lane]
+        code.error = scratch.error[lane]
+        code.bias = biases[lane]
+        for w in range(n_words):
+            (<int32_t*>(code + 1))[w] = words[w * BLOCK + lane]

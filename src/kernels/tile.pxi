@@ -1,0 +1,96 @@
+# The tile: one block of rows, in lanes, against a few centers from a work list, in registers.
+
+cdef enum:
+    VECTORS = BLOCK // LANES
+
+
+cdef inline vi accumulate(Precision precision, vi total, vi rows, vi center) noexcept nogil:
+    """Add one word of each row against one word of the center."""
+    cdef vf difference
+    if precision == INT8:
+        return vi_dot8(total, rows, center)
+    if precision == INT16:
+        return vi_dot16(total, rows, center)
+    # Differences cost more than products, but do not cancel on any data.
+    difference = vi_as_floats(rows) - vi_as_floats(center)
+    return vf_as_ints(vf_fma(difference, difference, vi_as_floats(total)))
+
+
+cdef inline void tile(
+    Precision precision, int size, const Block* block, const Codebook* book, const Scores* scores,
+    int32_t start, vf* best, const char* ahead,
+) noexcept nogil:
+    """Score `size` entries of the work list. Entries past its end repeat the last."""
+    cdef const int32_t* words = <const int32_t*>(block + 1)
+    cdef float* out = scores.values + <int64_t>start * BLOCK
+    cdef const Code* codes[TILE_CENTERS]
+    cdef vi totals[TILE_CENTERS][VECTORS]
+    cdef vi center
+    cdef vf value
+    cdef int64_t w
+    cdef int c, v
+    for c in range(size):
+        codes[c] = code_at(book, scores.centers[min(start + c, scores.n_centers - 1)])
+        for v in range(VECTORS):
+            totals[c][v] = vi_splat(codes[c].bias if precision == INT8 else 0)
+    for w in range(book.n_words):
+        prefetch(ahead + w * CACHE_LINE, 0, 2)
+        for c in range(size):
+            center = vi_splat((<const int32_t*>(codes[c] + 1))[w])
+            for v in range(VECTORS):
+                totals[c][v] = accumulate(
+                    precision, totals[c][v], vi_load(words + w * BLOCK + v * LANES), center)
+    for c in range(size):
+        for v in range(VECTORS):
+            if precision == FLOAT32:
+                value = vi_as_floats(totals[c][v])
+            else:
+                value = vi_to_floats(totals[c][v]) * vf_load(block.step + v * LANES)
+                value = vf_fma(
+                    value, vf_splat(codes[c].factor), vf_splat(codes[c].squared_length))
+            vf_store(out + c * BLOCK + v * LANES, value)
+            best[v] = vf_min(best[v], value)
+
+
+cdef inline void score_as(
+    Precision precision, const Block* block, const Codebook* shared_book, Scores* shared_scores,
+    Lookahead lookahead,
+) noexcept nogil:
+    # Local copies tell the compiler that storing a score changes neither.
+    cdef Codebook book = shared_book[0]
+    cdef Scores scores
+    cdef vf best[VECTORS]
+    cdef const char* ahead
+    cdef int32_t start, left
+    cdef int v
+    scores.centers = shared_scores.centers
+    scores.n_centers = shared_scores.n_centers
+    scores.values = shared_scores.values
+    for v in range(VECTORS):
+        best[v] = vf_splat(INFINITY)
+    for start from 0 <= start < scores.n_centers by TILE_CENTERS:
+        ahead = lookahead.start if lookahead.start < lookahead.end else <const char*>block
+        lookahead.start += book.n_words * CACHE_LINE
+        left = scores.n_centers - start
+        if left <= 2 < TILE_CENTERS:
+            tile(precision, 2, block, &book, &scores, start, best, ahead)
+        elif left <= 4 < TILE_CENTERS:
+            tile(precision, 4, block, &book, &scores, start, best, ahead)
+        elif left <= 6 < TILE_CENTERS:
+            tile(precision, 6, block, &book, &scores, start, best, ahead)
+        else:
+            tile(precision, TILE_CENTERS, block, &book, &scores, start, best, ahead)
+    for v in range(VECTORS):
+        vf_store(shared_scores.best + v * LANES, best[v])
+
+
+cdef void score(
+    const Block* block, const Codebook* book, Scores* scores, Lookahead lookahead
+) noexcept nogil:
+    """Score a block against its work list, and note each row's best score."""
+    if book.precision == INT8:
+        score_as(INT8, block, book, scores, lookahead)
+    elif book.precision == INT16:
+        score_as(INT16, block, book, scores, lookahead)
+    else:
+        score_as(FLOAT32, block, book, scores, lookahead)

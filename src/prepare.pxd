@@ -1,0 +1,22 @@
+from libc.stdint cimport int64_t
+
+from kmeans_fast._core.boxes cimport Boxes
+from kmeans_fast._core.job cimport Job
+from kmeans_fast._core.structs cimport Dtype, Grid, Rows
+from kmeans_fast._core.survey cimport Survey
+from kmeans_fast._core.table cimport Table
+
+
+# X, checked and made ready for seeding and for Lloyd's algorithm. Must not be copied.
+ctypedef struct Prepared:
+    Table table
+    Boxes boxes
+    Survey survey
+    Grid grid
+    int64_t k
+    Dtype center_dtype
+    double scatter   # the weighted sum of squared distances to the origin; weights are scaled
+    double variance  # the mean over the columns
+
+cdef void prepare(
+    Prepared* prepared, Job* job, const Rows* X, const double* weights, int64_t k) noexcept nogil

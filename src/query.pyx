@@ -1,0 +1,186 @@
+"""Single passes against fixed centers. They look for bad input only once a distance hints at it."""
+
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport INT32_MAX, uint32_t
+from libc.string cimport memcpy
+
+from kmeans_fast._core.codebook cimport pack_codebook
+from kmeans_fast._core.heap cimport sift_down
+from kmeans_fast._core.job cimport (
+    ARG_WEIGHTS, ARG_X, allocate, allocate_filled, choose_threads, run,
+)
+from kmeans_fast._core.plan cimport Plan, plan_query, plan_threads
+from kmeans_fast._core.residuals cimport Assignment, block_inertia, total_inertia
+from kmeans_fast._core.search cimport (
+    Search, Settle, Worker, decide, open_search, probe, search_flat,
+)
+from kmeans_fast._core.structs cimport (
+    BLOCK, EXACT, F64, PADDING, WILD, Frame, Verdict, Weights, block_size, ceil_div, is_suspect,
+    item_bytes, lowest_bit, round_up,
+)
+from kmeans_fast._core.survey cimport (
+    Survey, check_spread, choose_frame, survey_rows, survey_weights,
+)
+from kmeans_fast._core.table cimport Table, open_table
+
+
+ctypedef struct Query:
+    Search* search
+    Assignment assignment
+    int32_t* indices
+    double* distances
+    double* inertias  # by block, or NULL
+
+
+cdef void check_input(Job* job, const Rows* X, const Rows* centers) noexcept nogil:
+    cdef Survey survey = survey_weights(job, NULL, X, ARG_WEIGHTS)
+    survey_rows(
+        job, &survey, X, <double*>allocate_filled(job, round_up(X.d, PADDING) * sizeof(double), 0),
+        ARG_X)
+    check_spread(job, &survey.columns, X, centers)
+
+
+cdef void answer(Query* query, int64_t rank, Settle settle) noexcept nogil:
+    cdef Job* job = query.assignment.job
+    cdef const Rows* X = query.assignment.X
+    cdef const Rows* centers = query.assignment.centers
+    cdef Plan plan = plan_query(job, X, centers.n, rank)
+    cdef Frame frame = Frame(NULL, NULL, 1)
+    cdef bint suspect = False
+    cdef int thread
+    if plan.precision != EXACT:
+        frame = choose_frame(job, centers, NULL, centers.dtype if X.dtype == F64 else X.dtype)
+    cdef Table table = open_table(job, X, Weights(NULL, 1), frame, plan)
+    cdef Search search = open_search(&table, centers, rank)
+    search.settle = settle
+    search.owner = query
+    query.search = &search
+    pack_codebook(&table, &search.book, NULL)
+    if search.book.max_error >= WILD:  # every row would be open: fail now, if at all
+        check_input(job, X, centers)
+    probe(&search)
+    search_flat(&search)
+    for thread in range(0 if job.status else job.n_threads):
+        suspect |= search.workers[thread].suspect
+    if suspect:
+        check_input(job, X, centers)
+
+
+cdef void settle_labels(void* owner, Worker* worker, Verdict* verdict) noexcept nogil:
+    cdef Query* query = <Query*>owner
+    cdef int64_t first = verdict.block * BLOCK
+    cdef int r, size = block_size(query.assignment.X, first)
+    decide(query.search, worker, verdict)
+    if size == BLOCK:
+        memcpy(query.indices + first, verdict.labels, sizeof(verdict.labels))
+    else:
+        memcpy(query.indices + first, verdict.labels, size * sizeof(int32_t))
+    if query.inertias:
+        query.inertias[verdict.block] = block_inertia(&query.assignment, verdict.block)
+    if query.distances:
+        query.assignment.job.kernels.own_distances(
+            query.assignment.X, first, query.assignment.centers, verdict.labels,
+            query.distances + first)
+        for r in range(size):
+            query.distances[first + r] = sqrt(query.distances[first + r])
+
+
+cdef void settle_ranks(void* owner, Worker* worker, Verdict* verdict) noexcept nogil:
+    """Each row's part of the output is a max-heap of its nearest so far, until it is sorted."""
+    cdef Query* query = <Query*>owner
+    cdef const Assignment* a = &query.assignment
+    cdef int64_t i, at, rank = query.search.rank, first = verdict.block * BLOCK
+    cdef double* distances = query.distances + first * rank
+    cdef int32_t* indices = query.indices + first * rank
+    cdef double squared[BLOCK]
+    cdef double farthest
+    cdef uint32_t lanes
+    cdef int32_t h, center
+    cdef int r, size = block_size(a.X, first)
+    for i in range(size * rank):
+        distances[i] = INFINITY
+        indices[i] = INT32_MAX
+    for h in range(verdict.n_hits):
+        lanes = verdict.hit_rows[h] & verdict.open
+        center = verdict.hit_centers[h]
+        a.job.kernels.distances_to(a.X, first, lanes, a.centers, center, squared)
+        while lanes:
+            r = lowest_bit(lanes)
+            lanes &= lanes - 1
+            at = r * rank
+            worker.suspect |= not squared[r] < INFINITY
+            if squared[r] < distances[at]:
+                sift_down(distances + at, indices + at, rank, 0, squared[r], center)
+    for r in range(size):
+        at = r * rank
+        worker.suspect |= is_suspect(distances[at])
+        for i in range(rank - 1, -1, -1):
+            farthest, center = distances[at], indices[at]
+            sift_down(distances + at, indices + at, i, 0, distances[at + i], indices[at + i])
+            distances[at + i] = sqrt(farthest)
+            indices[at + i] = center
+
+
+cdef void assign(Job* job, const Rows* X, const Rows* centers, int32_t* labels) noexcept nogil:
+    cdef Query query = Query(NULL, Assignment(job, X, NULL, centers, labels), labels, NULL, NULL)
+    plan_threads(job, X, centers.n)
+    answer(&query, 1, settle_labels)
+
+
+cdef double assign_and_measure(
+    Job* job, const Rows* X, const double* weights, const Rows* centers, int32_t* labels
+) noexcept nogil:
+    """Like `assign`, and return the inertia."""
+    cdef int64_t n_blocks = ceil_div(X.n, BLOCK)
+    cdef Query query = Query(
+        NULL, Assignment(job, X, weights, centers, labels), labels, NULL,
+        <double*>allocate(job, n_blocks * sizeof(double)))
+    plan_threads(job, X, centers.n)
+    survey_weights(job, weights, X, ARG_WEIGHTS)
+    answer(&query, 1, settle_labels)
+    return total_inertia(job, query.inertias, n_blocks)
+
+
+cdef void nearest(
+    Job* job, const Rows* X, const Rows* centers, int64_t rank, double* distances, int32_t* indices
+) noexcept nogil:
+    """Each row's `rank` nearest centers and its unsquared distances to them, nearest first."""
+    cdef Query query = Query(NULL, Assignment(job, X, NULL, centers, NULL), indices, distances, NULL)
+    plan_threads(job, X, centers.n)
+    answer(&query, rank, settle_labels if rank == 1 else settle_ranks)
+
+
+ctypedef struct Transform:
+    Job* job
+    const Rows* X
+    const Rows* centers
+    double* scratch
+    int64_t scratch_size
+    char* out
+    Dtype dtype
+    bint suspect
+
+
+cdef void transform_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Transform* t = <Transform*>context
+    cdef int64_t first
+    for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
+        if t.job.kernels.all_distances(
+            t.X, first, t.centers, t.scratch + thread * t.scratch_size,
+            t.out + first * t.centers.n * item_bytes(t.dtype), t.dtype,
+        ):
+            t.suspect = True
+
+
+cdef void all_distances(
+    Job* job, const Rows* X, const Rows* centers, void* out, Dtype dtype
+) noexcept nogil:
+    """The n by k unsquared distances to float64 centers."""
+    cdef double cycles = centers.n * (4 + X.d / 6.0) + X.d
+    cdef Transform t = Transform(
+        job, X, centers, NULL, block_size(X, 0) * round_up(X.d, PADDING), <char*>out, dtype, False)
+    choose_threads(job, X.n * cycles)
+    t.scratch = <double*>allocate(job, job.n_threads * t.scratch_size * sizeof(double))
+    run(job, transform_blocks, &t, ceil_div(X.n, BLOCK), BLOCK * cycles)
+    if t.suspect:
+        check_input(job, X, centers)

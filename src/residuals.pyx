@@ -1,0 +1,158 @@
+"""What follows from each row's exact distance to its own center: inertia, and the farthest rows."""
+
+from libc.math cimport INFINITY, isfinite
+
+from kmeans_fast._core.heap cimport sift_down
+from kmeans_fast._core.job cimport ARG_X, TOO_LARGE, allocate, fail, poll, release, run
+from kmeans_fast._core.structs cimport (
+    BLOCK, F32, PADDING, block_size, ceil_div, round_up, row_at,
+)
+
+
+ctypedef struct Measuring:
+    const Assignment* assignment
+    double* by_block
+
+
+cdef inline int own_distances(const Assignment* a, int64_t block, double* out) noexcept nogil:
+    a.job.kernels.own_distances(a.X, block * BLOCK, a.centers, a.labels + block * BLOCK, out)
+    return block_size(a.X, block * BLOCK)
+
+
+cdef double block_inertia(const Assignment* assignment, int64_t block) noexcept nogil:
+    cdef double distances[BLOCK]
+    cdef int r, size = own_distances(assignment, block, distances)
+    if assignment.weights:
+        for r in range(size):
+            distances[r] *= assignment.weights[block * BLOCK + r]
+    return pairwise_sum(distances, size)
+
+
+cdef double pairwise_sum(const double* values, int64_t n) noexcept nogil:
+    cdef double parts[4]
+    cdef int64_t i
+    if n > 2 * BLOCK:
+        return pairwise_sum(values, n // 2) + pairwise_sum(values + n // 2, n - n // 2)
+    parts[:] = [0, 0, 0, 0]
+    for i in range(n // 4):
+        parts[0] += values[4 * i]
+        parts[1] += values[4 * i + 1]
+        parts[2] += values[4 * i + 2]
+        parts[3] += values[4 * i + 3]
+    for i in range(n & -4, n):
+        parts[0] += values[i]
+    return (parts[0] + parts[2]) + (parts[1] + parts[3])
+
+
+cdef double total_inertia(Job* job, const double* by_block, int64_t n_blocks) noexcept nogil:
+    cdef double total = 0 if job.status else pairwise_sum(by_block, n_blocks)
+    if not isfinite(total):
+        fail(job, TOO_LARGE, ARG_X, 0)
+    return total
+
+
+cdef void measure_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Measuring* m = <Measuring*>context
+    cdef int64_t block
+    for block in range(start, stop):
+        m.by_block[block] = block_inertia(m.assignment, block)
+
+
+cdef double measure_inertia(const Assignment* assignment) noexcept nogil:
+    """The weighted sum of squared distances, added in an order that only n decides."""
+    cdef Job* job = assignment.job
+    cdef int64_t n_blocks = ceil_div(assignment.X.n, BLOCK)
+    cdef Measuring m = Measuring(assignment, <double*>allocate(job, n_blocks * sizeof(double)))
+    cdef double total
+    run(job, measure_blocks, &m, n_blocks, BLOCK * (6.0 + assignment.X.d))
+    total = total_inertia(job, m.by_block, n_blocks)
+    release(job, m.by_block)
+    return total
+
+
+cdef double farthest_below(
+    const Assignment* assignment, int64_t block, double limit, double* distances
+) noexcept nogil:
+    """The block's largest distance below `limit`. Rows without weight count as at distance 0."""
+    cdef double farthest = 0
+    cdef int r
+    for r in range(own_distances(assignment, block, distances)):
+        if assignment.weights and assignment.weights[block * BLOCK + r] == 0:
+            distances[r] = 0
+        if farthest < distances[r] < limit:
+            farthest = distances[r]
+    return farthest
+
+
+cdef void rank_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Measuring* m = <Measuring*>context
+    cdef double distances[BLOCK]
+    cdef int64_t block
+    for block in range(start, stop):
+        m.by_block[block] = farthest_below(m.assignment, block, INFINITY, distances)
+
+
+cdef void copy_as_center(
+    Job* job, const Rows* X, int64_t index, const Rows* centers, int64_t center, double* scratch
+) noexcept nogil:
+    """`scratch` has room for d rounded up to PADDING."""
+    cdef char* target = <char*>row_at(centers, center)
+    cdef int64_t j
+    job.kernels.read_row(X, index, scratch)
+    for j in range(X.d):
+        if centers.dtype == F32:
+            (<float*>target)[j] = <float>scratch[j]
+        else:
+            (<double*>target)[j] = scratch[j]
+
+
+cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexcept nogil:
+    """Move each center without weight onto the farthest distinct row. Return how many moved."""
+    cdef Job* job = assignment.job
+    cdef const Rows* X = assignment.X
+    cdef int64_t k = assignment.centers.n, n_blocks = ceil_div(X.n, BLOCK)
+    cdef double* farthest = <double*>allocate(job, n_blocks * sizeof(double))
+    cdef int64_t* blocks = <int64_t*>allocate(job, n_blocks * sizeof(int64_t))
+    cdef int64_t* chosen = <int64_t*>allocate(job, k * sizeof(int64_t))
+    cdef double* scratch = <double*>allocate(job, round_up(X.d, PADDING) * sizeof(double))
+    cdef Measuring m = Measuring(assignment, farthest)
+    cdef double distances[BLOCK]
+    cdef double next_farthest, level = INFINITY
+    cdef int64_t i, block, index, n_empty = 0, n_chosen = 0, level_start = 0
+    cdef int r
+    run(job, rank_blocks, &m, n_blocks, BLOCK * (6.0 + X.d))
+    if job.status:
+        return 0
+    for i in range(k):
+        n_empty += summaries[i].weight == 0
+    for block in range(n_blocks - 1, -1, -1):  # negated, so that ties go to the lowest block
+        sift_down(farthest, blocks, n_blocks, block, farthest[block], -block)
+
+    while n_chosen < n_empty and farthest[0] > 0 and not job.status:
+        if farthest[0] < level:  # copies of a row are equally far, so only a tie can be one
+            level = farthest[0]
+            level_start = n_chosen
+        block = -blocks[0]
+        next_farthest = farthest_below(assignment, block, level, distances)
+        sift_down(farthest, blocks, n_blocks, 0, next_farthest, -block)
+        for r in range(block_size(X, block * BLOCK)):
+            index = block * BLOCK + r
+            if distances[r] == level and n_chosen < n_empty:
+                for i in range(level_start, n_chosen):
+                    if job.kernels.distance(X, index, X, chosen[i]) == 0:
+                        break
+                else:
+                    chosen[n_chosen] = index
+                    n_chosen += 1
+        poll(job)
+
+    index = 0
+    for i in range(k):
+        if summaries[i].weight == 0 and index < n_chosen:
+            copy_as_center(job, X, chosen[index], assignment.centers, i, scratch)
+            index += 1
+    release(job, farthest)
+    release(job, blocks)
+    release(job, chosen)
+    release(job, scratch)
+    return n_chosen

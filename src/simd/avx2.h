@@ -1,0 +1,90 @@
+/* AVX2 with FMA and F16C, and AVX-VNNI where the build enables it. */
+#include <immintrin.h>
+#include <string.h>
+
+#define LANES 8
+#define TILE_CENTERS 2
+#define INT8_ROW_BIAS 128
+
+#define INTS(v) ((__m256i)(v))
+#define FIRST32(n) _mm256_cmpgt_epi32(_mm256_set1_epi32(n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
+#define FIRST64(n) _mm256_cmpgt_epi32(_mm256_set1_epi32(n), _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3))
+
+#define vf_select(m, a, b) _mm256_blendv_ps(b, a, (__m256)(m))
+#define vd_select(m, a, b) _mm256_blendv_pd(b, a, (__m256d)(m))
+#define vf_bits(m) ((uint32_t)_mm256_movemask_ps((__m256)(m)))
+#define vd_bits(m) ((uint32_t)_mm256_movemask_pd((__m256d)(m)))
+
+#define vf_min _mm256_min_ps
+#define vf_max _mm256_max_ps
+#define vd_min _mm256_min_pd
+#define vd_max _mm256_max_pd
+#define vf_sqrt _mm256_sqrt_ps
+#define vf_fma _mm256_fmadd_ps
+#define vd_fma _mm256_fmadd_pd
+#define vf_round(v) ((vi)_mm256_cvtps_epi32(v))
+
+#define vf_load_f32(p, n) ((n) == 8 ? _mm256_loadu_ps(p) : _mm256_maskload_ps(p, FIRST32(n)))
+#define vd_load_f32(p, n) _mm256_cvtps_pd( \
+    (n) == 4 ? _mm_loadu_ps(p) : _mm_maskload_ps(p, _mm256_castsi256_si128(FIRST32(n))))
+#define vd_load_f64(p, n) ((n) == 4 ? _mm256_loadu_pd(p) : _mm256_maskload_pd(p, FIRST64(n)))
+#define vf_load_u8(p, n) _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(load_bytes(p, n)))
+#define vf_load_f16(p, n) _mm256_cvtph_ps(load_bytes(p, 2 * (n)))
+#define vf_load_bf16(p) ((vf)_mm256_slli_epi32(_mm256_cvtepu16_epi32(load_bytes(p, 16)), 16))
+#define vf_widen(v) _mm256_cvtps_pd(_mm256_castps256_ps128(v))
+#define vd_narrow(a, b) _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a))
+
+#ifdef __AVXVNNI__
+#define INT16_COST 2
+#define INT8_COST 2
+#define vi_dot16(sum, a, b) ((vi)_mm256_dpwssd_avx_epi32(INTS(sum), INTS(a), INTS(b)))
+#define vi_dot8(sum, a, b) ((vi)_mm256_dpbusd_avx_epi32(INTS(sum), INTS(a), INTS(b)))
+#else
+#define INT16_COST 2
+#define INT8_COST 4
+#define INT8_CENTER_MAX 63 /* vpmaddubsw saturates at 2^15, and 2 * 255 * 63 stays below */
+#define vi_dot16(sum, a, b) ((vi)_mm256_add_epi32(INTS(sum), _mm256_madd_epi16(INTS(a), INTS(b))))
+#define vi_dot8(sum, a, b) vi_dot16(sum, _mm256_maddubs_epi16(INTS(a), INTS(b)), _mm256_set1_epi16(1))
+#endif
+
+/* AVX2 masks no load finer than four bytes, and a row may end where its page does. */
+static inline __m128i load_bytes(const void *p, int n) {
+    const unsigned char *bytes = p;
+    unsigned long long halves[2] = {0, 0};
+    if (n == 16) return _mm_loadu_si128(p);
+    if (n == 8) return _mm_loadl_epi64(p);
+    if (n == 4) return _mm_loadu_si32(p);
+    for (int i = 0; i < n && i < 8; i++) halves[0] |= (unsigned long long)bytes[i] << 8 * i;
+    for (int i = 8; i < n; i++) halves[1] |= (unsigned long long)bytes[i] << 8 * (i - 8);
+    return _mm_set_epi64x(halves[1], halves[0]);
+}
+
+/* vrsqrtps is within 1.5 * 2^-12 of the true value. */
+#define vf_sqrt_below vf_sqrt_below
+static inline __m256 vf_sqrt_below(__m256 v) { return v * (1 - 0x1p-11f) * _mm256_rsqrt_ps(v); }
+
+#define vd_sum vd_sum
+static inline double vd_sum(__m256d v) {
+    __m128d two = _mm256_castpd256_pd128(v) + _mm256_extractf128_pd(v, 1);
+    return two[0] + two[1];
+}
+
+#define vf_transpose vf_transpose
+#include "portable.h"
+
+static inline __attribute__((always_inline)) void vf_transpose(vf *v) {
+    __m256 s[8], t[8];
+    for (int i = 0; i < 8; i += 2) {
+        s[i] = _mm256_unpacklo_ps(v[i], v[i + 1]);
+        s[i + 1] = _mm256_unpackhi_ps(v[i], v[i + 1]);
+    }
+    for (int i = 0; i < 8; i += 4)
+        for (int j = 0; j < 2; j++) {
+            t[i + 2 * j] = _mm256_shuffle_ps(s[i + j], s[i + j + 2], 0x44);
+            t[i + 2 * j + 1] = _mm256_shuffle_ps(s[i + j], s[i + j + 2], 0xee);
+        }
+    for (int j = 0; j < 4; j++) {
+        v[j] = _mm256_permute2f128_ps(t[j], t[j + 4], 0x20);
+        v[j + 4] = _mm256_permute2f128_ps(t[j], t[j + 4], 0x31);
+    }
+}

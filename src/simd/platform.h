@@ -1,0 +1,49 @@
+/* What only the preprocessor can know: OpenMP, huge pages and how to ask the CPU what it runs. */
+#include <string.h>
+
+#ifdef _OPENMP
+#include <omp.h>
+#define OPENMP_VERSION _OPENMP
+#else
+#define OPENMP_VERSION 0
+#define omp_get_max_threads() 1
+#define omp_get_num_procs() 1
+#endif
+
+#ifdef __linux__
+#include <sys/mman.h>
+#define advise_huge_pages(start, size) madvise(start, size, MADV_HUGEPAGE)
+#else
+#define advise_huge_pages(start, size) ((void)0)
+#endif
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+static inline int cpu_runs(const char *isa) {
+    unsigned a = 0, b, c, d;
+    __builtin_cpu_init();
+    __get_cpuid_count(7, 1, &a, &b, &c, &d); /* older compilers have no name for AVX-VNNI */
+    int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    int avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")
+                 && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    if (!strcmp(isa, "avx2")) return avx2;
+    if (!strcmp(isa, "avxvnni")) return avx2 && (a & 1 << 4);
+    if (!strcmp(isa, "avx512")) return avx512;
+    if (!strcmp(isa, "avx512vnni")) return avx512 && __builtin_cpu_supports("avx512vnni");
+    return 1;
+}
+
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+static inline int cpu_runs(const char *isa) {
+    return strcmp(isa, "neondot") || (getauxval(AT_HWCAP) & HWCAP_ASIMDDP);
+}
+
+#elif defined(__ARM_FEATURE_DOTPROD)
+static inline int cpu_runs(const char *isa) { return 1; }
+
+#else
+static inline int cpu_runs(const char *isa) { return strcmp(isa, "neondot") != 0; }
+#endif

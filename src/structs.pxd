@@ -1,0 +1,253 @@
+"""The data that the core and the kernels share, and the table through which kernels are called."""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
+
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctz"(uint32_t)
+    int count_bits "__builtin_popcount"(uint32_t)
+    void prefetch "__builtin_prefetch"(const void*, int write, int locality)
+
+    # Lengths in a Frame. kernels/margin.pxi says why they have these values.
+    const float TINY "0x1p-50f"
+    const float WILD "0x1p62f"
+
+    # Squared distances below this are too near underflow to be told apart.
+    const double LEAST_SQUARED_SPREAD "0x1p-960"
+
+cdef enum:
+    BLOCK = 32  # rows that are searched together, so a uint32 names any set of them
+    CACHE_LINE = 64
+    PADDING = 16  # the widest vector; arrays read in whole vectors end on a multiple of this
+    MAX_BOX_COLUMNS = 8
+    MAX_RANK = 64  # of the nearest centers that a screen looks for; each adds to its time
+    MAX_LIMBS = 96  # enough to span float64's exponents with 2^40 rows
+
+ctypedef enum Dtype:
+    F32
+    F64
+    F16
+    U8
+
+# The arithmetic of the screen, cheapest first. EXACT is no screen at all.
+ctypedef enum Precision:
+    INT8
+    INT16
+    FLOAT32
+    EXACT
+
+# A matrix with contiguous rows.
+ctypedef struct Rows:
+    const char* data
+    const int64_t* selection  # row i lies at data + selection[i] * stride; NULL takes all in order
+    int64_t n
+    int64_t d
+    int64_t stride
+    Dtype dtype
+
+# Screens see (x - origin) * scale, so that their few bits go to what tells rows apart.
+ctypedef struct Frame:
+    double* origin
+    float* float_origin  # the same values, unless the rows are float64
+    double scale  # a power of two
+
+# BLOCK rows as a screen sees them, one in each lane. Their words follow, as int32[n_words][BLOCK].
+ctypedef struct Block:
+    float step[BLOCK]    # the value of one integer unit
+    float length[BLOCK]  # of the rounded row
+    float error[BLOCK]   # at least the distance from the row to the rounded row
+
+# One center as a screen sees it. Its words follow.
+ctypedef struct Code:
+    float squared_length
+    float factor  # -2 * step
+    float error
+    int32_t bias  # cancels INT8_ROW_BIAS in a dot product with this center
+
+ctypedef struct Codebook:
+    Rows centers
+    Precision precision
+    int64_t n_words
+    char* codes
+    int64_t code_bytes
+    float max_error
+    float max_error_per_length
+
+# A work list, and the screen's score for each entry against each row of one block.
+ctypedef struct Scores:
+    const int32_t* centers
+    int32_t n_centers
+    float* values  # [n_centers][BLOCK]
+    float best[BLOCK]
+
+# What a screen found out about one block.
+ctypedef struct Verdict:
+    int32_t labels[BLOCK]  # final, except for open rows
+    float upper[BLOCK]     # at least the distance to the nearest center
+    uint32_t open          # the rows that the exact distance must decide
+    int32_t n_hits
+    int32_t* hit_centers   # the centers that an open row may belong to, ascending
+    uint32_t* hit_rows     # and for each, which rows
+    int64_t block
+
+# Memory that will be read next, for a tile to fetch while it computes.
+ctypedef struct Lookahead:
+    const char* start
+    const char* end
+
+# Per-column totals over some rows.
+ctypedef struct Columns:
+    double* low
+    double* high
+    double* finest         # the least value of any row's lowest set bit, or less
+    double* first_moment   # weighted, about the origin
+    double* second_moment
+
+ctypedef struct Weights:
+    const double* values  # NULL when every row weighs 1
+    double scale  # the power of two that brings the largest to at most 1
+
+# How values split into limbs. Column d carries the weight.
+ctypedef struct Grid:
+    int64_t width
+    int n_limbs
+    double* scales    # powers of two that bring each column to at most 1
+    double* unscales  # their inverses, and 0 from column d on
+    double* weight_column  # 1 at column d, otherwise 0
+    double rounders[MAX_LIMBS]  # adding and subtracting one rounds a value to that limb's grid
+
+# The head of one cluster's sum. Its limbs follow, as double[n_limbs][width].
+ctypedef struct Sum:
+    int64_t size
+    int64_t changed
+    int64_t lock
+    int64_t unused[5]  # keeps the limbs on a cache line boundary
+
+# Some rows of one block that change cluster.
+ctypedef struct Moves:
+    int64_t first
+    uint32_t rows
+    const int32_t* sources  # by lane; negative for a row that had no cluster
+    const int32_t* targets
+    const double* weights   # by lane and scaled, or NULL
+
+ctypedef struct Mean:
+    double weight
+    double explained  # how much nearer its members are to the center than to the origin
+
+# Bounds on how much a trial center would lower the seeding potential.
+ctypedef struct Gain:
+    float low[BLOCK]
+    float high[BLOCK]
+
+# kernels/ documents each function.
+ctypedef struct Kernels:
+    int lanes
+    int word_cost[3]  # by Precision
+    void (*read_row)(const Rows*, int64_t, double*) noexcept nogil
+    void (*survey)(
+        const Rows*, int64_t, int64_t, const Weights*, const double*, Columns*) noexcept nogil
+    double (*distance)(const Rows*, int64_t, const Rows*, int64_t) noexcept nogil
+    void (*distances_to)(
+        const Rows*, int64_t, uint32_t, const Rows*, int64_t, double*) noexcept nogil
+    void (*own_distances)(const Rows*, int64_t, const Rows*, const int32_t*, double*) noexcept nogil
+    bint (*all_distances)(const Rows*, int64_t, const Rows*, double*, char*, Dtype) noexcept nogil
+    bint (*decide)(const Rows*, const Rows*, Verdict*) noexcept nogil
+    void (*pack_rows)(const Rows*, int64_t, const Frame*, Precision, float*, Block*) noexcept nogil
+    void (*pack_centers)(Codebook*, int64_t, const Frame*, float*, Block*) noexcept nogil
+    void (*score)(const Block*, const Codebook*, Scores*, Lookahead) noexcept nogil
+    void (*shortlist)(const Block*, const Codebook*, const Scores*, Verdict*) noexcept nogil
+    void (*shortlist_many)(const Block*, const Codebook*, Scores*, int, Verdict*) noexcept nogil
+    uint32_t (*differing)(const int32_t*, const int32_t*) noexcept nogil
+    int32_t (*spend_slack)(
+        const uint16_t*, const float*, int32_t, float, float*, int32_t*) noexcept nogil
+    float (*measure_slack)(
+        const Block*, const Codebook*, const Scores*, const Verdict*, float*, float*) noexcept nogil
+    void (*store_slack)(const float*, int32_t, float, uint16_t*) noexcept nogil
+    void (*curve_keys)(
+        const Block*, const int32_t*, const float*, int, int, int32_t*) noexcept nogil
+    void (*bound_block)(const Rows*, int64_t, double*) noexcept nogil
+    void (*filter_boxes)(
+        const double*, const Rows*, const int32_t*, int32_t, uint32_t*) noexcept nogil
+    uint32_t (*boxes_within)(const double*, const Rows*, int64_t, const double*) noexcept nogil
+    void (*move_rows)(const Rows*, const Moves*, const Grid*, char*) noexcept nogil
+    void (*merge_sum)(const Grid*, Sum*, Sum*) noexcept nogil
+    Mean (*divide_sum)(
+        const Grid*, const Sum*, const double*, int64_t, Dtype, char*) noexcept nogil
+    void (*bound_gains)(
+        const Block*, const Codebook*, const Scores*, const float*, const float*, Gain*, uint32_t*
+    ) noexcept nogil
+
+
+cdef inline int64_t ceil_div(int64_t a, int64_t b) noexcept nogil:
+    return (a + b - 1) // b
+
+
+cdef inline int64_t round_up(int64_t a, int64_t multiple) noexcept nogil:
+    return ceil_div(a, multiple) * multiple
+
+
+cdef inline int bits_for(int64_t count) noexcept nogil:
+    """The bits that number `count` things."""
+    cdef int bits = 0
+    while (<uint64_t>1 << bits) < <uint64_t>count:
+        bits += 1
+    return bits
+
+
+cdef inline bint is_suspect(double squared_distance) noexcept nogil:
+    """Whether it may come of NaN, overflow or underflow."""
+    return not LEAST_SQUARED_SPREAD <= squared_distance < INFINITY
+
+
+cdef inline int item_bytes(Dtype dtype) noexcept nogil:
+    return 8 if dtype == F64 else 4 if dtype == F32 else 2 if dtype == F16 else 1
+
+
+cdef inline int64_t row_bytes(const Rows* rows) noexcept nogil:
+    return rows.d * item_bytes(rows.dtype)
+
+
+cdef inline Rows dense_rows(const void* data, int64_t n, int64_t d, Dtype dtype) noexcept nogil:
+    return Rows(<const char*>data, NULL, n, d, d * item_bytes(dtype), dtype)
+
+
+cdef inline const char* row_at(const Rows* rows, int64_t i) noexcept nogil:
+    return rows.data + (rows.selection[i] if rows.selection else i) * rows.stride
+
+
+cdef inline int block_size(const Rows* rows, int64_t first) noexcept nogil:
+    return <int>min(rows.n - first, <int64_t>BLOCK)
+
+
+cdef inline uint32_t block_mask(const Rows* rows, int64_t first) noexcept nogil:
+    """The lanes that hold a row, in the block that starts at row `first`."""
+    return <uint32_t>((<uint64_t>1 << block_size(rows, first)) - 1)
+
+
+cdef inline void prefetch_rows(const Rows* rows, int64_t first, uint32_t lanes) noexcept nogil:
+    cdef int64_t offset, size = row_bytes(rows)
+    cdef const char* row
+    while lanes:
+        row = row_at(rows, first + lowest_bit(lanes))
+        for offset from 0 <= offset < size by CACHE_LINE:
+            prefetch(row + offset, 0, 2)
+        prefetch(row + size - 1, 0, 2)
+        lanes &= lanes - 1
+
+
+cdef inline int64_t words_for(Precision precision, int64_t d) noexcept nogil:
+    return ceil_div(d, 4 if precision == INT8 else 2 if precision == INT16 else 1)
+
+
+cdef inline int64_t block_bytes(Precision precision, int64_t d) noexcept nogil:
+    return sizeof(Block) + words_for(precision, d) * BLOCK * sizeof(int32_t)
+
+
+cdef inline Code* code_at(const Codebook* book, int64_t center) noexcept nogil:
+    return <Code*>(book.codes + center * book.code_bytes)
+
+
+cdef inline int64_t sum_bytes(const Grid* grid) noexcept nogil:
+    return sizeof(Sum) + grid.n_limbs * grid.width * sizeof(double)

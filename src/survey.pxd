@@ -1,0 +1,23 @@
+from kmeans_fast._core.job cimport Argument, Job
+from kmeans_fast._core.structs cimport Columns, Dtype, Frame, Rows, Weights
+
+
+# What one pass over some rows and their weights finds.
+ctypedef struct Survey:
+    Columns columns
+    Weights weights
+    double total_weight  # scaled, like the moments
+    double largest_weight
+    double finest_weight
+
+cdef Frame choose_frame(
+    Job* job, const Rows* rows, const double* weights, Dtype dtype
+) noexcept nogil
+cdef void fit_scale(Frame* frame, Dtype dtype, double squared_radius) noexcept nogil
+cdef Survey survey_weights(
+    Job* job, const double* weights, const Rows* rows, Argument argument) noexcept nogil
+cdef void survey_rows(
+    Job* job, Survey* survey, const Rows* rows, const double* origin, Argument argument
+) noexcept nogil
+cdef double check_spread(
+    Job* job, const Columns* columns, const Rows* rows, const Rows* centers) noexcept nogil

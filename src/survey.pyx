@@ -1,0 +1,248 @@
+"""The first look at the input: its frame, its column statistics, and what is wrong with it."""
+
+from libc.math cimport INFINITY, ilogb, isfinite, ldexp
+from libc.stdint cimport int64_t
+
+from kmeans_fast._core.job cimport (
+    ARG_CENTERS, ARG_X, NEGATIVE, NOT_FINITE, TOO_LARGE, TOO_SMALL, allocate, allocate_filled, fail,
+    release, run,
+)
+from kmeans_fast._core.structs cimport (
+    F64, LEAST_SQUARED_SPREAD, PADDING, Kernels, ceil_div, dense_rows, round_up,
+)
+
+
+cdef enum:
+    FRAME_SAMPLE = 64  # rows that place the origin; it only has to be near the bulk of the data
+    TRIMMING_ROUNDS = 4
+    # Chunks depend on the shape alone, so that the moments do not depend on the threads.
+    MAX_CHUNKS = 256
+    MIN_CHUNK_ROWS = 1024
+    MAX_CHUNK_VALUES = 1 << 25  # keeps Ctrl-C prompt
+
+
+cdef double average(
+    const Kernels* kernels, const Rows* rows, const int64_t* sample, int size, double* scratch,
+    double* mean, double* squares,
+) noexcept nogil:
+    """The sample's mean, each row's squared distance to it, and the mean of those."""
+    cdef double* base = scratch + round_up(rows.d, PADDING)
+    cdef Rows mean_row = dense_rows(mean, 1, rows.d, F64)
+    cdef double total = 0
+    cdef int64_t j
+    cdef int i
+    # Offsets from one row cannot overflow, and leave a constant column exact.
+    kernels.read_row(rows, sample[0], base)
+    for j in range(rows.d):
+        mean[j] = 0
+    for i in range(1, size):
+        kernels.read_row(rows, sample[i], scratch)
+        for j in range(rows.d):
+            mean[j] += scratch[j] - base[j]
+    for j in range(rows.d):
+        mean[j] = base[j] + mean[j] / size
+    for i in range(size):
+        squares[i] = kernels.distance(rows, sample[i], &mean_row, 0) / size
+        total += squares[i]
+    return total
+
+
+cdef Frame choose_frame(
+    Job* job, const Rows* rows, const double* weights, Dtype dtype
+) noexcept nogil:
+    """A frame for rows of `dtype`, centered on a sample of these rows without its outliers."""
+    cdef int64_t sample[FRAME_SAMPLE]
+    cdef double squares[FRAME_SAMPLE]
+    cdef int64_t j, row, width = round_up(rows.d + 1, PADDING)
+    cdef int64_t gap = max(ceil_div(rows.n, FRAME_SAMPLE), min(rows.n // 8, 16))
+    cdef Frame frame = Frame(
+        <double*>allocate_filled(job, width * sizeof(double), 0),
+        <float*>allocate_filled(job, width * sizeof(float), 0),
+        1,
+    )
+    cdef double* scratch = <double*>allocate(job, 2 * width * sizeof(double))
+    cdef double squared_radius = 0
+    cdef int i, kept, size = 0
+    if job.status:
+        return frame
+    row = 0
+    while row < rows.n:
+        if weights and not weights[row] > 0:
+            row += 1
+        else:
+            sample[size] = row
+            size += 1
+            row += gap
+    for _ in range(TRIMMING_ROUNDS if size else 0):
+        squared_radius = average(job.kernels, rows, sample, size, scratch, frame.origin, squares)
+        kept = 0
+        for i in range(size):
+            sample[kept] = sample[i]
+            kept += not squares[i] * size > 4 * squared_radius
+        if kept == size:
+            break
+        size = kept
+    release(job, scratch)
+    if dtype != F64:
+        for j in range(rows.d):
+            frame.origin[j] = <float>frame.origin[j]
+    for j in range(rows.d):
+        frame.float_origin[j] = <float>frame.origin[j]
+    fit_scale(&frame, dtype, squared_radius)
+    return frame
+
+
+cdef void fit_scale(Frame* frame, Dtype dtype, double squared_radius) noexcept nogil:
+    """Scale the frame so that this radius is near 1, within what the margins allow."""
+    cdef int limit = 440 if dtype == F64 else 126
+    if 0 < squared_radius < INFINITY:
+        frame.scale = ldexp(1, max(-limit, min(-ilogb(squared_radius) // 2, limit)))
+
+
+ctypedef struct Pass:
+    const Kernels* kernels
+    const Rows* rows
+    const Weights* weights
+    const double* origin
+    double* totals  # five rows of `width` for each chunk
+    int64_t width
+    int64_t chunk_rows
+
+
+cdef inline Columns columns_at(double* totals, int64_t width) noexcept nogil:
+    return Columns(
+        totals, totals + width, totals + 2 * width, totals + 3 * width, totals + 4 * width)
+
+
+cdef void clear_columns(Columns* columns, int64_t width) noexcept nogil:
+    cdef int64_t j
+    for j in range(width):
+        columns.low[j] = INFINITY
+        columns.high[j] = -INFINITY
+        columns.finest[j] = INFINITY
+        columns.first_moment[j] = 0
+        columns.second_moment[j] = 0
+
+
+cdef void survey_chunks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Pass* p = <Pass*>context
+    cdef Columns columns
+    cdef int64_t chunk
+    for chunk in range(start, stop):
+        columns = columns_at(p.totals + chunk * 5 * p.width, p.width)
+        clear_columns(&columns, p.width)
+        p.kernels.survey(
+            p.rows, chunk * p.chunk_rows, min((chunk + 1) * p.chunk_rows, p.rows.n), p.weights,
+            p.origin, &columns)
+
+
+cdef void survey_rows(
+    Job* job, Survey* survey, const Rows* rows, const double* origin, Argument argument
+) noexcept nogil:
+    """Fill in survey.columns, or fail on the first value that is not finite."""
+    cdef int64_t j, chunk, width = round_up(rows.d, PADDING)
+    cdef int64_t chunk_rows = max(
+        min(ceil_div(rows.n, MAX_CHUNKS), MAX_CHUNK_VALUES // width), <int64_t>MIN_CHUNK_ROWS)
+    cdef int64_t n_chunks = ceil_div(rows.n, chunk_rows)
+    cdef double* result = <double*>allocate(job, 5 * width * sizeof(double))
+    cdef double* totals = <double*>allocate(job, n_chunks * 5 * width * sizeof(double))
+    cdef Pass p = Pass(job.kernels, rows, &survey.weights, origin, totals, width, chunk_rows)
+    cdef Columns part, whole = columns_at(result, width)
+    cdef bint finite = True
+    run(job, survey_chunks, &p, n_chunks, min(chunk_rows, rows.n) * (rows.d + 4.0))
+    if job.status:
+        return
+    clear_columns(&whole, width)
+    for chunk in range(n_chunks):
+        part = columns_at(totals + chunk * 5 * width, width)
+        for j in range(rows.d):
+            whole.low[j] = min(whole.low[j], part.low[j])
+            whole.high[j] = max(whole.high[j], part.high[j])
+            whole.finest[j] = min(whole.finest[j], part.finest[j])
+            whole.first_moment[j] += part.first_moment[j]
+            whole.second_moment[j] += part.second_moment[j]
+    survey.columns = whole
+    for j in range(rows.d):
+        finite &= isfinite(whole.second_moment[j])
+    if not finite:
+        find_not_finite(job, rows, totals, argument)
+    release(job, totals)
+
+
+cdef void find_not_finite(
+    Job* job, const Rows* rows, double* scratch, Argument argument
+) noexcept nogil:
+    cdef int64_t i, j
+    for i in range(rows.n):
+        job.kernels.read_row(rows, i, scratch)
+        for j in range(rows.d):
+            if not isfinite(scratch[j]):
+                fail(job, NOT_FINITE, argument, rows.selection[i] if rows.selection else i)
+                job.column = j
+                return
+
+
+cdef Survey survey_weights(
+    Job* job, const double* weights, const Rows* rows, Argument argument
+) noexcept nogil:
+    """Begin the survey of some rows with their weights, which must be finite and not negative."""
+    cdef Rows column = dense_rows(weights, rows.n, 1, F64)
+    cdef double zeros[PADDING]
+    cdef Survey survey
+    cdef int64_t i
+    survey.columns = columns_at(NULL, 0)
+    survey.weights = Weights(NULL, 1)
+    survey.total_weight = rows.n
+    survey.largest_weight = 1
+    survey.finest_weight = 1
+    if not weights:
+        return survey
+    for i in range(PADDING):
+        zeros[i] = 0
+    survey_rows(job, &survey, &column, zeros, argument)
+    if job.status:
+        return survey
+    if survey.columns.low[0] < 0:
+        i = 0
+        while weights[i] >= 0:
+            i += 1
+        fail(job, NEGATIVE, argument, i)
+    elif not isfinite(survey.columns.first_moment[0]):
+        fail(job, TOO_LARGE, argument, 0)
+    survey.largest_weight = survey.columns.high[0]
+    survey.finest_weight = survey.columns.finest[0]
+    survey.weights.values = weights
+    if survey.largest_weight > 0:
+        survey.weights.scale = ldexp(1, -max(ilogb(survey.largest_weight) + 1, -1000))
+    survey.total_weight = survey.columns.first_moment[0] * survey.weights.scale
+    return survey
+
+
+cdef double check_spread(
+    Job* job, const Columns* columns, const Rows* rows, const Rows* centers
+) noexcept nogil:
+    """The squared diagonal of the box around the surveyed rows and the centers, if given.
+
+    Fails unless float64 can hold squared distances of that size.
+    """
+    cdef Survey other = survey_weights(job, NULL, rows, ARG_CENTERS)
+    cdef double side, squared = 0
+    cdef bint flat = True
+    cdef int64_t j
+    other.columns = columns[0]
+    if centers:
+        survey_rows(job, &other, centers, columns.low, ARG_CENTERS)
+    if job.status:
+        return 0
+    for j in range(rows.d):
+        side = max(columns.high[j], other.columns.high[j]) - min(
+            columns.low[j], other.columns.low[j])
+        squared += side * side
+        flat &= side == 0
+    if centers:
+        release(job, other.columns.low)
+    if not isfinite(4 * squared):
+        fail(job, TOO_LARGE, ARG_X, 0)
+    elif squared < LEAST_SQUARED_SPREAD and not flat:
+        fail(job, TOO_SMALL, ARG_X, 0)
+    return squared
