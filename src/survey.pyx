@@ -83,11 +83,12 @@ cdef Frame choose_frame(
             break
         size = kept
     release(job, scratch)
-    if dtype != F64:
-        for j in range(rows.d):
-            frame.origin[j] = <float>frame.origin[j]
     for j in range(rows.d):
         frame.float_origin[j] = <float>frame.origin[j]
+        # float64 rows round it too where that does no harm, so that the same numbers in a
+        # narrower dtype have the same moments.
+        if dtype != F64 or (256 * (frame.float_origin[j] - frame.origin[j])) ** 2 <= squared_radius:
+            frame.origin[j] = frame.float_origin[j]
     fit_scale(&frame, dtype, squared_radius)
     return frame
 
