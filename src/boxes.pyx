@@ -32,7 +32,7 @@ cdef void key_blocks(void* context, int64_t start, int64_t stop, int thread) noe
     cdef int r, index_bits = bits_for(table.X.n)
     for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
         table.job.kernels.pack_rows(
-            &table.X, first, &curve.frame, FLOAT32, scratch_columns(table, thread),
+            &table.X, first, &curve.frame, FLOAT32, 0, scratch_columns(table, thread),
             scratch_block(table, thread))
         table.job.kernels.curve_keys(
             scratch_block(table, thread), curve.cut_columns, curve.cut_widths, curve.n_cuts,
@@ -50,7 +50,7 @@ cdef void sort_along_curve(Table* table, const Columns* columns) noexcept nogil:
     cdef int j, cut, widest
     cdef Curve curve
     curve.table = table
-    curve.frame = Frame(&middle[0], &float_middle[0], table.frame.scale)
+    curve.frame = Frame(&middle[0], &float_middle[0], table.frame.scale, 0)
     # Two digits of the radix sort, or three where cells would otherwise hold many blocks.
     curve.n_cuts = min(24 if bits_for(n) + table.X.d <= 25 else MAX_CUTS, 64 - bits_for(n))
     for j in range(PADDING):

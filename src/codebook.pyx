@@ -3,9 +3,9 @@
 from libc.math cimport ldexpf, sqrtf
 from libc.stdint cimport int32_t, int64_t
 
-from kmeans_fast._core.job cimport allocate, release, run
+from kmeans_fast._core.job cimport allocate, allocate_filled, release, run
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, Code, block_size, ceil_div, code_at, round_up, words_for,
+    BLOCK, EXACT, PADDING, Code, block_size, ceil_div, code_at, round_up, words_for,
 )
 from kmeans_fast._core.table cimport scratch_block, scratch_columns
 
@@ -37,7 +37,6 @@ cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexc
     """
     cdef Packing packing = Packing(table, book, drifts)
     cdef int64_t c, k = book.centers.n, d = book.centers.d
-    cdef const Code* code
     cdef float shortest, ratio, no_bound = ldexpf(1, 120)
     if table.precision == EXACT:
         book.precision = EXACT
@@ -48,6 +47,8 @@ cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexc
         book.n_words = words_for(book.precision, d)
         book.code_bytes = round_up(sizeof(Code) + book.n_words * sizeof(int32_t), 16)
         book.codes = <char*>allocate(table.job, k * book.code_bytes)
+        if not book.errors:
+            book.errors = <float*>allocate_filled(table.job, round_up(k, PADDING) * sizeof(float), 0)
         packing.drifts = NULL
     run(table.job, pack_groups, &packing, ceil_div(k, BLOCK), 40.0 * (d + 8))
     if table.job.status:
@@ -55,9 +56,8 @@ cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexc
     book.max_error = 0
     book.max_error_per_length = 0
     for c in range(k):
-        code = code_at(book, c)
         # Neither the center nor its rounded form is shorter than this. The 1% is for rounding.
-        shortest = <float>0.99 * sqrtf(code.squared_length) - code.error
-        ratio = code.error / shortest if shortest > code.error else no_bound
-        book.max_error = max(book.max_error, code.error)
+        shortest = <float>0.99 * sqrtf(code_at(book, c).squared_length) - book.errors[c]
+        ratio = book.errors[c] / shortest if shortest > book.errors[c] else no_bound
+        book.max_error = max(book.max_error, book.errors[c])
         book.max_error_per_length = max(book.max_error_per_length, ratio)

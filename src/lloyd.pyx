@@ -38,7 +38,7 @@ cdef void open_lloyd(Lloyd* lloyd, Job* job, Prepared* data) noexcept nogil:
     lloyd.labels = <int32_t*>allocate(job, table.n_blocks * BLOCK * sizeof(int32_t))
     lloyd.drifts = <float*>allocate_filled(job, round_up(k, PADDING) * sizeof(float), 0)
     lloyd.shifts = <double*>allocate(job, k * sizeof(double))
-    lloyd.sums = open_sums(job, &data.grid, &table.plan, table.frame.origin, k, d, centers.dtype)
+    lloyd.sums = open_sums(job, &data.grid, &table.plan, data.origin, k, d, centers.dtype)
     lloyd.members = Members(&table.rows, lloyd.labels, table.order, table.weights)
     lloyd.search = open_search(table, &centers, 1)
     lloyd.search.settle = settle

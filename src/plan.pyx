@@ -14,6 +14,7 @@ cdef enum:
     MAX_SCREENED_COLUMNS = 1 << 16  # the margins assume it, and one packed block is then 8 MB
     MIN_SCREENED_ROWS = 8  # fewer do not repay packing the centers
     MIN_BOUNDED_CENTERS = 24  # with fewer, a block's own clusters are most of its work list
+    LONG_LIST = 64
     MIN_BOUNDED_BLOCKS = 16
     MIN_PROBED_BLOCKS = 32
     BLOCKS_PER_PROBE = 128
@@ -115,7 +116,7 @@ cdef Plan plan_fit(
     Job* job, const Rows* X, int64_t k, bint weighted, int64_t sum_bytes
 ) noexcept nogil:
     """Spend the memory that a fit can do without, on what saves the most time first."""
-    cdef Plan plan = Plan(EXACT, best_stage(job, X, k), False, False, 1, 0, k, 1)
+    cdef Plan plan = Plan(EXACT, best_stage(job, X, k), False, False, 1, 0, k, 1, k >= LONG_LIST)
     cdef int64_t n = round_up(X.n, BLOCK), n_blocks = n // BLOCK
     cdef int64_t order_bytes = n * (16 if X.selection else 8), cache_bytes, slack_bytes
     # Per row: two sets of labels, the seeding's or the sort's arrays, and the weights.
@@ -155,14 +156,14 @@ cdef Plan plan_fit(
 
 
 cdef Plan plan_update(Job* job, const Rows* X, int64_t k, int64_t sum_bytes) noexcept nogil:
-    cdef Plan plan = Plan(EXACT, FLAT, False, False, 1, 0, k, 1)
+    cdef Plan plan = Plan(EXACT, FLAT, False, False, 1, 0, k, 1, k >= LONG_LIST)
     plan_sums(job, &plan, k, sum_bytes, memory_limit(job, X, k) - 16 * X.n - 24 * k * X.d)
     return plan
 
 
 cdef Plan plan_query(Job* job, const Rows* X, int64_t k, int64_t rank) noexcept nogil:
     """One pass, so nothing that is built first or kept would pay."""
-    cdef Plan plan = Plan(first_precision(job, X.d, k, False), FLAT, False, False, 1, 0, k, 1)
+    cdef Plan plan = Plan(first_precision(job, X.d, k, False), FLAT, False, False, 1, 0, k, 1, k >= LONG_LIST)
     cdef bint few = X.n < MIN_SCREENED_ROWS and job.overrides.precision < 0
     if few or 2 * rank > k or rank > MAX_RANK:
         plan.precision = EXACT

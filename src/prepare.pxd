@@ -15,6 +15,7 @@ ctypedef struct Prepared:
     Grid grid
     int64_t k
     Dtype center_dtype
+    const double* origin  # of the moments
     double scatter   # the weighted sum of squared distances to the origin; weights are scaled
     double variance  # the mean over the columns
 

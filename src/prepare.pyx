@@ -4,13 +4,12 @@ from libc.math cimport isfinite
 from libc.string cimport memset
 
 from kmeans_fast._core.boxes cimport build_boxes
+from kmeans_fast._core.frame cimport choose_frame, fit_scale, snap_to_lattice
 from kmeans_fast._core.job cimport ALL_ZERO, ARG_WEIGHTS, ARG_X, TOO_LARGE, fail
-from kmeans_fast._core.plan cimport BOXES, plan_fit, plan_threads
-from kmeans_fast._core.structs cimport F32, F64, Frame, sum_bytes
+from kmeans_fast._core.plan cimport BOXES, Plan, plan_fit, plan_threads
+from kmeans_fast._core.structs cimport F32, F64, INT8, Frame, sum_bytes
 from kmeans_fast._core.sums cimport choose_grid
-from kmeans_fast._core.survey cimport (
-    check_spread, choose_frame, fit_scale, survey_rows, survey_weights,
-)
+from kmeans_fast._core.survey cimport check_spread, survey_rows, survey_weights
 from kmeans_fast._core.table cimport open_table
 
 
@@ -43,7 +42,10 @@ cdef void prepare(
         fail(job, TOO_LARGE, ARG_X, 0)
     prepared.variance = max(prepared.scatter - offset, 0) / survey.total_weight / X.d
     prepared.grid = choose_grid(job, X.d, survey, 1, survey.weights.scale, X.n)
-    prepared.table = open_table(
-        job, X, survey.weights, frame, plan_fit(job, X, k, weights != NULL, sum_bytes(&prepared.grid)))
+    prepared.origin = frame.origin
+    cdef Plan plan = plan_fit(job, X, k, weights != NULL, sum_bytes(&prepared.grid))
+    if plan.precision == INT8:
+        snap_to_lattice(job, &frame, X, &survey.columns)
+    prepared.table = open_table(job, X, survey.weights, frame, plan)
     if prepared.table.plan.stage == BOXES and not job.status:
         prepared.boxes = build_boxes(&prepared.table, &survey.columns)

@@ -5,6 +5,7 @@ from libc.stdint cimport INT32_MAX, uint32_t
 from libc.string cimport memcpy
 
 from kmeans_fast._core.codebook cimport pack_codebook
+from kmeans_fast._core.frame cimport choose_frame
 from kmeans_fast._core.heap cimport sift_down
 from kmeans_fast._core.job cimport (
     ARG_WEIGHTS, ARG_X, allocate, allocate_filled, choose_threads, run,
@@ -18,9 +19,7 @@ from kmeans_fast._core.structs cimport (
     BLOCK, EXACT, F64, PADDING, WILD, Frame, Verdict, Weights, block_size, ceil_div, is_suspect,
     item_bytes, lowest_bit, round_up,
 )
-from kmeans_fast._core.survey cimport (
-    Survey, check_spread, choose_frame, survey_rows, survey_weights,
-)
+from kmeans_fast._core.survey cimport Survey, check_spread, survey_rows, survey_weights
 from kmeans_fast._core.table cimport Table, open_table
 
 
@@ -45,7 +44,7 @@ cdef void answer(Query* query, int64_t rank, Settle settle) noexcept nogil:
     cdef const Rows* X = query.assignment.X
     cdef const Rows* centers = query.assignment.centers
     cdef Plan plan = plan_query(job, X, centers.n, rank)
-    cdef Frame frame = Frame(NULL, NULL, 1)
+    cdef Frame frame = Frame(NULL, NULL, 1, 0)
     cdef bint suspect = False
     cdef int thread
     if plan.precision != EXACT:

@@ -6,9 +6,10 @@ from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.job cimport Job, allocate, allocate_filled, release, run
 from kmeans_fast._core.plan cimport block_cycles, needs_finer_screen, probe_size
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, PADDING, Kernels, Precision, block_mask, count_bits, prefetch_rows, round_up,
+    BLOCK, EXACT, PADDING, Kernels, Precision, block_mask, count_bits, prefetch, prefetch_rows,
+    round_up,
 )
-from kmeans_fast._core.table cimport is_cached, lookahead_after, packed_block, set_precision
+from kmeans_fast._core.table cimport is_cached, look_ahead, packed_block, set_precision
 
 
 cdef enum:
@@ -55,6 +56,7 @@ cdef void close_search(Search* search) noexcept nogil:
     release(job, search.workers)
     release(job, search.everyone)
     release(job, search.book.codes)
+    release(job, search.book.errors)
 
 
 cdef inline void screen(
@@ -78,7 +80,7 @@ cdef inline void screen(
         worker.scores.centers = work_list
         worker.scores.n_centers = count
         kernels.score(
-            worker.block, &search.book, &worker.scores, lookahead_after(table, verdict.block))
+            worker.block, &search.book, &worker.scores, look_ahead(table, verdict.block))
         if search.rank == 1:
             kernels.shortlist(worker.block, &search.book, &worker.scores, verdict)
         else:
@@ -106,6 +108,9 @@ cdef Verdict* search_block(
     cdef bint rows_unread = is_cached(table, block)
     cdef uint32_t wanted
     verdict.block = block
+    if search.old_labels:
+        prefetch(search.old_labels + (block + 4) * BLOCK, 1)
+        prefetch(search.old_labels + (block + 4) * BLOCK + BLOCK // 2, 1)
     screen(search, worker, work_list, count, verdict)
     if rows_unread:
         wanted = verdict.open

@@ -23,7 +23,7 @@ from kmeans_fast._core.structs cimport (
     BLOCK, EXACT, PADDING, Block, Gain, Kernels, Rows, block_mask, ceil_div, dense_rows,
     item_bytes, lowest_bit, prefetch_rows, round_up,
 )
-from kmeans_fast._core.table cimport Table, index_at, lookahead_after, packed_block
+from kmeans_fast._core.table cimport Table, index_at, look_ahead, packed_block
 
 
 cdef extern from *:
@@ -92,7 +92,7 @@ cdef void screen_block(
         packed = packed_block(s.table, block, worker.thread)
         worker.scores.centers = trials
         worker.scores.n_centers = count
-        kernels.score(packed, &s.search.book, &worker.scores, lookahead_after(s.table, block))
+        kernels.score(packed, &s.search.book, &worker.scores, look_ahead(s.table, block))
         kernels.bound_gains(
             packed, &s.search.book, &worker.scores, s.reaches + first,
             s.weights + first if s.weights else NULL, s.tallies[worker.thread].lanes, hits)

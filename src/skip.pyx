@@ -24,7 +24,7 @@ from kmeans_fast._core.job cimport Job, allocate_filled, release, run
 from kmeans_fast._core.plan cimport block_cycles
 from kmeans_fast._core.search cimport Worker, search_block, settle_pending
 from kmeans_fast._core.structs cimport (
-    BLOCK, PADDING, Kernels, Verdict, ceil_div, code_at, lowest_bit, round_up,
+    BLOCK, CACHE_LINE, PADDING, Kernels, Verdict, ceil_div, lowest_bit, prefetch, round_up,
 )
 from kmeans_fast._core.table cimport Table
 
@@ -133,13 +133,6 @@ cdef void search_boxes(Skipping* skipping) noexcept nogil:
         table.job, table.precision, table.X.d, skipping.search.book.centers.n / 8.0))
 
 
-cdef inline uint16_t bfloat16_below(float value) noexcept nogil:
-    cdef uint32_t bits
-    value = max(value, <float>0)
-    memcpy(&bits, &value, sizeof(bits))
-    return bits >> 16
-
-
 cdef inline float largest_own_drift(
     const Skipping* skipping, int64_t start, int64_t stop
 ) noexcept nogil:
@@ -164,6 +157,7 @@ cdef void search_span(Skipping* skipping, Worker* worker, int64_t span) noexcept
     cdef int32_t* work_list = worker.lists[0]
     cdef float* slack = <float*>worker.masks[0]
     cdef float* fresh = <float*>worker.masks[1]
+    cdef float* fresh_by_center = <float*>worker.lists[1]
     cdef float growth = skipping.growth[span] + largest_own_drift(skipping, start, stop)
     cdef float rise = -INFINITY
     cdef const Verdict* verdict
@@ -171,26 +165,36 @@ cdef void search_span(Skipping* skipping, Worker* worker, int64_t span) noexcept
     count = kernels.spend_slack(stored, skipping.drifts, k, growth, slack, work_list)
     if count == 1 or not any_moved(skipping.drifts, work_list, count):
         skipping.growth[span] = growth
-        kernels.store_slack(slack, k, 0, stored)
+        kernels.store_slack(slack, slack, &search.book, -INFINITY, 0, stored)
         return
 
-    for i in range(round_up(count, PADDING)):
-        fresh[i] = INFINITY
     for block in range(start, stop):
         verdict = search_block(search, worker, block, work_list, count)
         rise = max(rise, kernels.measure_slack(
             worker.block, &search.book, &worker.scores, verdict, skipping.anchors + block * BLOCK,
-            fresh))
-    skipping.growth[span] = 0
-    kernels.store_slack(slack, k, rise + fabsf(rise) * ROUND_UP, stored)
+            fresh, block == start))
     for i in range(count):
-        stored[work_list[i]] = bfloat16_below(fresh[i] - code_at(&search.book, work_list[i]).error)
+        fresh_by_center[work_list[i]] = fresh[i]
+    skipping.growth[span] = 0
+    kernels.store_slack(
+        slack, fresh_by_center, &search.book, growth, rise + fabsf(rise) * ROUND_UP, stored)
+
+
+cdef inline void prefetch_span(const Skipping* skipping, int64_t span) noexcept nogil:
+    cdef int64_t at, k = round_up(skipping.search.book.centers.n, PADDING)
+    cdef int64_t first = span * skipping.search.table.plan.span * BLOCK
+    for at from 0 <= at < min(k, 1024) by CACHE_LINE // 2:
+        prefetch(skipping.slack + span * k + at, 1)
+    for at from first <= at < first + BLOCK by CACHE_LINE // 4:
+        prefetch(skipping.search.old_labels + at, 1)
+        prefetch(skipping.anchors + at, 1)
 
 
 cdef void search_spans(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
     cdef Skipping* skipping = <Skipping*>context
     cdef int64_t span
     for span in range(start, stop):
+        prefetch_span(skipping, min(span + 2, skipping.n_spans - 1))
         search_span(skipping, skipping.search.workers + thread, span)
     settle_pending(skipping.search, skipping.search.workers + thread)
 

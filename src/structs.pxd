@@ -4,10 +4,10 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 
-cdef extern from * nogil:
+cdef extern from "platform.h" nogil:
     int lowest_bit "__builtin_ctz"(uint32_t)
     int count_bits "__builtin_popcount"(uint32_t)
-    void prefetch "__builtin_prefetch"(const void*, int write, int locality)
+    void prefetch(const void*, int cache_level)
 
     # Lengths in a Frame. kernels/margin.pxi says why they have these values.
     const float TINY "0x1p-50f"
@@ -51,6 +51,7 @@ ctypedef struct Frame:
     double* origin
     float* float_origin  # the same values, unless the rows are float64
     double scale  # a power of two
+    float unit  # if not 0, all rows lie within -128 and 127 of these, and about on whole ones
 
 # BLOCK rows as a screen sees them, one in each lane. Their words follow, as int32[n_words][BLOCK].
 ctypedef struct Block:
@@ -62,7 +63,6 @@ ctypedef struct Block:
 ctypedef struct Code:
     float squared_length
     float factor  # -2 * step
-    float error
     int32_t bias  # cancels INT8_ROW_BIAS in a dot product with this center
 
 ctypedef struct Codebook:
@@ -71,6 +71,7 @@ ctypedef struct Codebook:
     int64_t n_words
     char* codes
     int64_t code_bytes
+    float* errors  # by center: at least the distance to its rounded form
     float max_error
     float max_error_per_length
 
@@ -94,7 +95,7 @@ ctypedef struct Verdict:
 # Memory that will be read next, for a tile to fetch while it computes.
 ctypedef struct Lookahead:
     const char* start
-    const char* end
+    int64_t size
 
 # Per-column totals over some rows.
 ctypedef struct Columns:
@@ -154,7 +155,8 @@ ctypedef struct Kernels:
     void (*own_distances)(const Rows*, int64_t, const Rows*, const int32_t*, double*) noexcept nogil
     bint (*all_distances)(const Rows*, int64_t, const Rows*, double*, char*, Dtype) noexcept nogil
     bint (*decide)(const Rows*, const Rows*, Verdict*) noexcept nogil
-    void (*pack_rows)(const Rows*, int64_t, const Frame*, Precision, float*, Block*) noexcept nogil
+    void (*pack_rows)(
+        const Rows*, int64_t, const Frame*, Precision, int64_t, float*, Block*) noexcept nogil
     void (*pack_centers)(Codebook*, int64_t, const Frame*, float*, Block*) noexcept nogil
     void (*score)(const Block*, const Codebook*, Scores*, Lookahead) noexcept nogil
     void (*shortlist)(const Block*, const Codebook*, const Scores*, Verdict*) noexcept nogil
@@ -163,8 +165,10 @@ ctypedef struct Kernels:
     int32_t (*spend_slack)(
         const uint16_t*, const float*, int32_t, float, float*, int32_t*) noexcept nogil
     float (*measure_slack)(
-        const Block*, const Codebook*, const Scores*, const Verdict*, float*, float*) noexcept nogil
-    void (*store_slack)(const float*, int32_t, float, uint16_t*) noexcept nogil
+        const Block*, const Codebook*, const Scores*, const Verdict*, float*, float*, bint
+    ) noexcept nogil
+    void (*store_slack)(
+        const float*, const float*, const Codebook*, float, float, uint16_t*) noexcept nogil
     void (*curve_keys)(
         const Block*, const int32_t*, const float*, int, int, int32_t*) noexcept nogil
     void (*bound_block)(const Rows*, int64_t, double*) noexcept nogil
@@ -232,8 +236,8 @@ cdef inline void prefetch_rows(const Rows* rows, int64_t first, uint32_t lanes) 
     while lanes:
         row = row_at(rows, first + lowest_bit(lanes))
         for offset from 0 <= offset < size by CACHE_LINE:
-            prefetch(row + offset, 0, 2)
-        prefetch(row + size - 1, 0, 2)
+            prefetch(row + offset, 2)
+        prefetch(row + size - 1, 2)
         lanes &= lanes - 1
 
 

@@ -1,5 +1,5 @@
 from kmeans_fast._core.job cimport Argument, Job
-from kmeans_fast._core.structs cimport Columns, Dtype, Frame, Rows, Weights
+from kmeans_fast._core.structs cimport Columns, Rows, Weights
 
 
 # What one pass over some rows and their weights finds.
@@ -10,10 +10,6 @@ ctypedef struct Survey:
     double largest_weight
     double finest_weight
 
-cdef Frame choose_frame(
-    Job* job, const Rows* rows, const double* weights, Dtype dtype
-) noexcept nogil
-cdef void fit_scale(Frame* frame, Dtype dtype, double squared_radius) noexcept nogil
 cdef Survey survey_weights(
     Job* job, const double* weights, const Rows* rows, Argument argument) noexcept nogil
 cdef void survey_rows(

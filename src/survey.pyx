@@ -1,11 +1,10 @@
-"""The first look at the input: its frame, its column statistics, and what is wrong with it."""
+"""The first look at the input: its column statistics, and what is wrong with it."""
 
 from libc.math cimport INFINITY, ilogb, isfinite, ldexp
 from libc.stdint cimport int64_t
 
 from kmeans_fast._core.job cimport (
-    ARG_CENTERS, ARG_X, NEGATIVE, NOT_FINITE, TOO_LARGE, TOO_SMALL, allocate, allocate_filled, fail,
-    release, run,
+    ARG_CENTERS, ARG_X, NEGATIVE, NOT_FINITE, TOO_LARGE, TOO_SMALL, allocate, fail, release, run,
 )
 from kmeans_fast._core.structs cimport (
     F64, LEAST_SQUARED_SPREAD, PADDING, Kernels, ceil_div, dense_rows, round_up,
@@ -13,91 +12,10 @@ from kmeans_fast._core.structs cimport (
 
 
 cdef enum:
-    FRAME_SAMPLE = 64  # rows that place the origin; it only has to be near the bulk of the data
-    TRIMMING_ROUNDS = 4
     # Chunks depend on the shape alone, so that the moments do not depend on the threads.
     MAX_CHUNKS = 256
     MIN_CHUNK_ROWS = 1024
     MAX_CHUNK_VALUES = 1 << 25  # keeps Ctrl-C prompt
-
-
-cdef double average(
-    const Kernels* kernels, const Rows* rows, const int64_t* sample, int size, double* scratch,
-    double* mean, double* squares,
-) noexcept nogil:
-    """The sample's mean, each row's squared distance to it, and the mean of those."""
-    cdef double* base = scratch + round_up(rows.d, PADDING)
-    cdef Rows mean_row = dense_rows(mean, 1, rows.d, F64)
-    cdef double total = 0
-    cdef int64_t j
-    cdef int i
-    # Offsets from one row cannot overflow, and leave a constant column exact.
-    kernels.read_row(rows, sample[0], base)
-    for j in range(rows.d):
-        mean[j] = 0
-    for i in range(1, size):
-        kernels.read_row(rows, sample[i], scratch)
-        for j in range(rows.d):
-            mean[j] += scratch[j] - base[j]
-    for j in range(rows.d):
-        mean[j] = base[j] + mean[j] / size
-    for i in range(size):
-        squares[i] = kernels.distance(rows, sample[i], &mean_row, 0) / size
-        total += squares[i]
-    return total
-
-
-cdef Frame choose_frame(
-    Job* job, const Rows* rows, const double* weights, Dtype dtype
-) noexcept nogil:
-    """A frame for rows of `dtype`, centered on a sample of these rows without its outliers."""
-    cdef int64_t sample[FRAME_SAMPLE]
-    cdef double squares[FRAME_SAMPLE]
-    cdef int64_t j, row, width = round_up(rows.d + 1, PADDING)
-    cdef int64_t gap = max(ceil_div(rows.n, FRAME_SAMPLE), min(rows.n // 8, 16))
-    cdef Frame frame = Frame(
-        <double*>allocate_filled(job, width * sizeof(double), 0),
-        <float*>allocate_filled(job, width * sizeof(float), 0),
-        1,
-    )
-    cdef double* scratch = <double*>allocate(job, 2 * width * sizeof(double))
-    cdef double squared_radius = 0
-    cdef int i, kept, size = 0
-    if job.status:
-        return frame
-    row = 0
-    while row < rows.n:
-        if weights and not weights[row] > 0:
-            row += 1
-        else:
-            sample[size] = row
-            size += 1
-            row += gap
-    for _ in range(TRIMMING_ROUNDS if size else 0):
-        squared_radius = average(job.kernels, rows, sample, size, scratch, frame.origin, squares)
-        kept = 0
-        for i in range(size):
-            sample[kept] = sample[i]
-            kept += not squares[i] * size > 4 * squared_radius
-        if kept == size:
-            break
-        size = kept
-    release(job, scratch)
-    for j in range(rows.d):
-        frame.float_origin[j] = <float>frame.origin[j]
-        # float64 rows round it too where that does no harm, so that the same numbers in a
-        # narrower dtype have the same moments.
-        if dtype != F64 or (256 * (frame.float_origin[j] - frame.origin[j])) ** 2 <= squared_radius:
-            frame.origin[j] = frame.float_origin[j]
-    fit_scale(&frame, dtype, squared_radius)
-    return frame
-
-
-cdef void fit_scale(Frame* frame, Dtype dtype, double squared_radius) noexcept nogil:
-    """Scale the frame so that this radius is near 1, within what the margins allow."""
-    cdef int limit = 440 if dtype == F64 else 126
-    if 0 < squared_radius < INFINITY:
-        frame.scale = ldexp(1, max(-limit, min(-ilogb(squared_radius) // 2, limit)))
 
 
 ctypedef struct Pass:

@@ -2,7 +2,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from kmeans_fast._core.job cimport Job
 from kmeans_fast._core.plan cimport Plan
-from kmeans_fast._core.structs cimport BLOCK, Block, Frame, Lookahead, Precision, Rows, Weights
+from kmeans_fast._core.structs cimport (
+    BLOCK, CACHE_LINE, Block, Frame, Lookahead, Precision, Rows, Weights, prefetch, row_at,
+)
 
 
 # X as the search reads it. A row's position is its place in `rows`; its index is its place in X.
@@ -20,6 +22,8 @@ ctypedef struct Table:
     char* cache  # the first n_cached blocks, packed on first use
     uint8_t* is_packed
     int64_t n_cached
+    int64_t lead  # how many blocks ahead memory is fetched
+    bint tiles_fetch_rows  # the rows that are packed next; otherwise packing fetches them
     char* scratch  # for each thread, the columns being packed and one block
     int64_t columns_bytes
     int64_t scratch_bytes
@@ -56,14 +60,21 @@ cdef inline const Block* packed_block(Table* table, int64_t block, int thread) n
             return packed
         table.is_packed[block] = True
     table.job.kernels.pack_rows(
-        &table.rows, block * BLOCK, &table.frame, table.precision, scratch_columns(table, thread),
-        packed)
+        &table.rows, block * BLOCK, &table.frame, table.precision,
+        0 if table.tiles_fetch_rows else table.lead * BLOCK, scratch_columns(table, thread), packed)
     return packed
 
 
-cdef inline Lookahead lookahead_after(const Table* table, int64_t block) noexcept nogil:
+cdef inline Lookahead look_ahead(const Table* table, int64_t block) noexcept nogil:
+    """Start fetching what a pass will read soon after this block, and return the bulk of it."""
     cdef const char* start
-    if not is_cached(table, block + 1):
-        return Lookahead(NULL, NULL)
-    start = table.cache + (block + 1) * table.block_bytes
-    return Lookahead(start, start + table.block_bytes)
+    cdef int64_t offset
+    block += table.lead
+    if is_cached(table, block):
+        start = table.cache + block * table.block_bytes
+        for offset from 0 <= offset < <int64_t>sizeof(Block) by CACHE_LINE:
+            prefetch(start + offset, 2)
+        return Lookahead(start + sizeof(Block), table.block_bytes - sizeof(Block))
+    if table.tiles_fetch_rows and block < table.n_blocks:
+        return Lookahead(row_at(&table.rows, block * BLOCK), BLOCK * table.rows.stride)
+    return Lookahead(table.scratch, 0)

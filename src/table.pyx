@@ -12,6 +12,7 @@ from kmeans_fast._core.structs cimport (
 
 cdef enum:
     GATHER_AHEAD = 32  # rows in flight while copying in a scattered order
+    LEAD_BYTES = 4096  # in flight while streaming: about the memory's latency times its rate
 
 
 cdef Table open_table(
@@ -26,6 +27,7 @@ cdef Table open_table(
     table.frame = frame
     table.rows = X[0]
     table.n_blocks = ceil_div(X.n, BLOCK)
+    table.tiles_fetch_rows = plan.long_tiles and not X.selection and X.stride == row_bytes(X)
     if plan.precision != EXACT or plan.stage:
         table.columns_bytes = round_up(X.d, PADDING) * PADDING * sizeof(float)
         table.scratch_bytes = table.columns_bytes + block_bytes(FLOAT32, X.d)
@@ -40,6 +42,7 @@ cdef void set_precision(Table* table, Precision precision) noexcept nogil:
     release(job, table.is_packed)
     table.precision = precision
     table.block_bytes = block_bytes(precision, table.X.d)
+    table.lead = ceil_div(LEAD_BYTES, table.block_bytes)
     table.n_cached = min(table.n_blocks, table.plan.cache_bytes // (table.block_bytes + 1))
     table.cache = NULL
     table.is_packed = NULL
@@ -71,7 +74,7 @@ cdef void split_entries(void* context, int64_t start, int64_t stop, int thread) 
             r.selection[position] = X.selection[order[position]]
     if r.copy:
         for position in range(start, stop):
-            prefetch(row_at(&X, order[min(position + GATHER_AHEAD, stop - 1)]), 0, 3)
+            prefetch(row_at(&X, order[min(position + GATHER_AHEAD, stop - 1)]), 1)
             copy_row(r.copy + position * size, row_at(&X, order[position]), size)
 
 
@@ -98,6 +101,7 @@ cdef void reorder(Table* table, uint64_t* entries, int key_bits, int32_t* keys) 
     if table.rows.selection != table.X.selection:
         release(job, table.rows.selection)
     release(job, table.order)
+    table.tiles_fetch_rows = False
     table.order = <int64_t*>sort_by_bits(job, entries, n, bits_for(n), key_bits)
     if table.plan.copy_rows:
         r.copy = <char*>allocate(job, n * row_bytes(&table.X))

@@ -31,13 +31,14 @@ cdef void bound_gains(
         if not hit_rows[place]:
             continue
         gain = gains + scores.centers[place]
-        error = vf_splat(code_at(book, scores.centers[place]).error)
+        error = vf_splat(book.errors[scores.centers[place]])
         for v in range(VECTORS):
             lane = v * LANES
             value = vf_load(values + lane)
             reach = vf_load(reaches + lane)
             weight = vf_load(weights + lane) if weights else vf_splat(1)
-            near = vf_max(lower_bound(&margins[v], value, error), zero)
+            near = vf_sqrt(least_square(&margins[v], value)) * (vf_splat(1) - margins[v].slop)
+            near = vf_max(near - margins[v].error - error, zero)
             vf_store(gain.high + lane, vf_fma(
                 weight * vf_max(reach - near, zero), reach + near, vf_load(gain.high + lane)))
             far = upper_bound(&margins[v], value, error)

@@ -22,7 +22,7 @@
 cdef extern from *:
     const float UNIT_ROUNDOFF "0x1p-24f"
     const float CANCELLATION "0x1p-18f"
-    const float LEAST_SQUARE "0x1p-120f"  # keeps vf_sqrt_below's argument normal; far below TINY²
+    const float LEAST_SQUARE "0x1p-120f"  # keeps vf_rsqrt's argument normal; far below TINY²
 
 # What turns the scores of one vector of rows into bounds.
 ctypedef struct Margin:
@@ -55,10 +55,9 @@ cdef inline vf upper_bound(const Margin* margin, vf score, vf center_error) noex
     return vf_fma(distance, margin.slop, distance)
 
 
-cdef inline vf lower_bound(const Margin* margin, vf score, vf center_error) noexcept nogil:
-    """At most the distance to a center with this score and error. May be negative."""
-    cdef vf root = vf_sqrt_below(vf_max(score + margin.below, vf_splat(LEAST_SQUARE)))
-    return vf_fma(root, vf_splat(1) - margin.slop, -margin.error) - center_error
+cdef inline vf least_square(const Margin* margin, vf score) noexcept nogil:
+    """At most δ² for a center with this score, up to `slop`, and positive."""
+    return vf_max(score + margin.below, vf_splat(LEAST_SQUARE))
 
 
 cdef inline vf cutoff(const Margin* margin, vf distance, vf center_error) noexcept nogil:

@@ -17,42 +17,76 @@ cdef inline void transpose_square(
     cdef vf square[LANES]
     cdef int r
     for r in range(LANES):
-        prefetch(upcoming[r] + j * item_bytes(dtype), 0, 2)
-        if dtype == F64 and LANES == 16:
-            prefetch(upcoming[r] + j * item_bytes(dtype) + CACHE_LINE, 0, 2)
+        if upcoming:
+            prefetch(upcoming[r] + j * item_bytes(dtype), 2)
+            if dtype == F64 and LANES == 16:
+                prefetch(upcoming[r] + j * item_bytes(dtype) + CACHE_LINE, 2)
         square[r] = load_framed(group[r], dtype, j, count, frame)
     vf_transpose(square)
     for r in range(LANES):
         vf_store(columns + (j + r) * LANES, square[r])
 
 
+cdef inline void transpose_narrow(const char** group, int d, const Frame* frame, float* columns) noexcept nogil:
+    """For float32 rows of up to four columns, which would leave most of a square empty."""
+    cdef vf quads[4]
+    cdef vf evens, odds, more_evens, more_odds
+    cdef int j
+    for j in range(4):
+        quads[j] = vf_load_quads(<const float**>group + j * (LANES // 4), d)
+    evens, odds = vf_evens(quads[0], quads[1]), vf_odds(quads[0], quads[1])
+    more_evens, more_odds = vf_evens(quads[2], quads[3]), vf_odds(quads[2], quads[3])
+    quads[0], quads[2] = vf_evens(evens, more_evens), vf_odds(evens, more_evens)
+    quads[1], quads[3] = vf_evens(odds, more_odds), vf_odds(odds, more_odds)
+    for j in range(4):
+        vf_store(
+            columns + j * LANES,
+            (quads[j] - vf_splat(frame.float_origin[j])) * vf_splat(<float>frame.scale))
+
+
 cdef inline void transpose_as(
-    const Rows* rows, Dtype dtype, int64_t first, const Frame* shared_frame, float* columns
+    const char** group, const char** upcoming, Dtype dtype, int64_t d, const Frame* shared_frame,
+    float* columns,
 ) noexcept nogil:
     cdef Frame frame = shared_frame[0]
-    cdef const char* group[LANES]
-    cdef const char* upcoming[LANES]
-    cdef int64_t j, last = rows.n - 1, whole = rows.d & -LANES
-    cdef int r
-    for r in range(LANES):
-        group[r] = row_at(rows, min(first + r, last))
-        upcoming[r] = row_at(rows, min(first + r + BLOCK, last))
+    cdef int64_t j, whole = d & -LANES
     for j from 0 <= j < whole by LANES:
         transpose_square(group, upcoming, dtype, j, LANES, &frame, columns)
-    if whole < rows.d:
-        transpose_square(group, upcoming, dtype, whole, <int>(rows.d - whole), &frame, columns)
+    if whole < d:
+        transpose_square(group, upcoming, dtype, whole, <int>(d - whole), &frame, columns)
+
+
+cdef inline void find_rows(const Rows* rows, int64_t first, const char** group) noexcept nogil:
+    """Where LANES rows are. Lanes past the last row repeat it."""
+    cdef int r
+    if first + LANES <= rows.n and not rows.selection:
+        for r in range(LANES):
+            group[r] = rows.data + first * rows.stride + r * rows.stride
+    else:
+        for r in range(LANES):
+            group[r] = row_at(rows, min(first + r, rows.n - 1))
 
 
 cdef void transpose(
-    const Rows* rows, int64_t first, const Frame* frame, float* columns
+    const Rows* rows, int64_t first, int64_t lead, const Frame* frame, float* columns
 ) noexcept nogil:
-    """LANES rows as float[d][LANES], zero padded. Lanes past the last row repeat it."""
+    """LANES rows as float[d][LANES], zero padded. Fetches the rows that lie `lead` further on."""
+    cdef const char* group[LANES]
+    cdef const char* later[LANES]
+    cdef const char** upcoming = NULL
+    find_rows(rows, first, group)
+    if rows.dtype == F32 and rows.d <= 4:
+        transpose_narrow(group, <int>rows.d, frame, columns)
+        return
+    if lead:
+        upcoming = later
+        find_rows(rows, first + lead, later)
     if rows.dtype == F32:
-        transpose_as(rows, F32, first, frame, columns)
+        transpose_as(group, upcoming, F32, rows.d, frame, columns)
     elif rows.dtype == F64:
-        transpose_as(rows, F64, first, frame, columns)
+        transpose_as(group, upcoming, F64, rows.d, frame, columns)
     else:
-        transpose_as(rows, rows.dtype, first, frame, columns)
+        transpose_as(group, upcoming, rows.dtype, rows.d, frame, columns)
 
 
 cdef inline vf measure_lanes(const float* columns, int64_t d, vf* largest) noexcept nogil:
@@ -101,7 +135,7 @@ cdef inline vf round_lanes(
 
 
 cdef void pack_lanes(
-    float* columns, int64_t d, Precision precision, int int8_max, int32_t int8_bias, Block* block,
+    float* columns, int64_t d, Precision precision, bint as_center, float unit, Block* block,
     int lane,
 ) noexcept nogil:
     cdef int32_t* words = <int32_t*>(block + 1) + lane
@@ -123,8 +157,9 @@ cdef void pack_lanes(
         if precision == INT16:
             lost = round_lanes(columns, d, 2, step, 0, words, &length)
         else:
-            step = vf_max(step, largest * vf_splat(1.0 / int8_max))
-            lost = round_lanes(columns, d, 4, step, int8_bias, words, &length)
+            largest = largest * vf_splat(1.0 / INT8_CENTER_MAX if as_center else 1.0 / 127)
+            step = vf_max(step, vf_splat(unit) if unit else largest)
+            lost = round_lanes(columns, d, 4, step, 0 if as_center else row_bias(), words, &length)
 
     # Framing moves a row by u of its length, and an unfused vf_fma hides as much of `lost`.
     error = vf_fma(length, vf_splat(3 * UNIT_ROUNDOFF), vf_splat(TINY))
@@ -139,14 +174,14 @@ cdef inline int32_t row_bias() noexcept nogil:
 
 
 cdef void pack_rows(
-    const Rows* rows, int64_t first, const Frame* frame, Precision precision, float* columns,
-    Block* block,
+    const Rows* rows, int64_t first, const Frame* frame, Precision precision, int64_t lead,
+    float* columns, Block* block,
 ) noexcept nogil:
     """Pack the block that starts at row `first`. `columns` is scratch for `transpose`."""
     cdef int lane
     for lane from 0 <= lane < BLOCK by LANES:
-        transpose(rows, first + lane, frame, columns)
-        pack_lanes(columns, rows.d, precision, 127, row_bias(), block, lane)
+        transpose(rows, first + lane, lead, frame, columns)
+        pack_lanes(columns, rows.d, precision, False, frame.unit, block, lane)
 
 
 cdef void pack_centers(
@@ -160,8 +195,8 @@ cdef void pack_centers(
     cdef int64_t w, n_words = book.n_words
     cdef int lane, size = block_size(&book.centers, first)
     for lane from 0 <= lane < size by LANES:
-        transpose(&book.centers, first + lane, frame, columns)
-        pack_lanes(columns, book.centers.d, book.precision, INT8_CENTER_MAX, 0, scratch, lane)
+        transpose(&book.centers, first + lane, 0, frame, columns)
+        pack_lanes(columns, book.centers.d, book.precision, True, 0, scratch, lane)
         bias = vi_splat(0)
         if book.precision == INT8:
             for w in range(n_words):
@@ -171,7 +206,7 @@ cdef void pack_centers(
         code = code_at(book, first + lane)
         code.squared_length = scratch.length[lane] * scratch.length[lane]
         code.factor = -2 * scratch.step[lane]
-        code.error = scratch.error[lane]
+        book.errors[first + lane] = scratch.error[lane]
         code.bias = biases[lane]
         for w in range(n_words):
             (<int32_t*>(code + 1))[w] = words[w * BLOCK + lane]

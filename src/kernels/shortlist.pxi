@@ -59,7 +59,7 @@ cdef inline void narrow_hits(
         for v in range(VECTORS):
             cutoffs[v] = cutoff(
                 &margins[v], vf_load(verdict.upper + v * LANES),
-                vf_splat(code_at(book, center).error))
+                vf_splat(book.errors[center]))
         rows = rows_within(scores.values + <int64_t>place * BLOCK, cutoffs) & verdict.open
         verdict.hit_centers[h] = center
         verdict.hit_rows[h] = rows
@@ -91,7 +91,7 @@ cdef void shortlist(
         for v in range(VECTORS):
             is_best = vf_le(vf_load(values + v * LANES), vf_load(scores.best + v * LANES))
             labels[v] = vf_select(is_best, vi_as_floats(vi_splat(center)), labels[v])
-            errors[v] = vf_select(is_best, vf_splat(code_at(book, center).error), errors[v])
+            errors[v] = vf_select(is_best, vf_splat(book.errors[center]), errors[v])
     for v in range(VECTORS):
         vi_store(verdict.labels + v * LANES, vf_as_ints(labels[v]))
         vf_store(verdict.upper + v * LANES, vf_load(verdict.upper + v * LANES) + errors[v])

@@ -3,6 +3,7 @@
 cdef extern from *:
     # Taken off a slack whenever it is read, to cover the few float32 roundings until it is stored.
     const float SLACK_DISCOUNT "(1 - 0x1p-20f)"
+    const float RSQRT_ERROR "0x1p-11f"
 
 
 cdef int32_t spend_slack(
@@ -26,9 +27,30 @@ cdef int32_t spend_slack(
     return count
 
 
+cdef inline vf least_of_each(vf* vectors) noexcept nogil:
+    """Lane i is the least value in vectors[i]. Overwrites the LANES vectors."""
+    cdef int i, count = LANES // 2
+    while count:
+        for i in range(count):
+            vectors[i] = vf_min(
+                vf_evens(vectors[2 * i], vectors[2 * i + 1]),
+                vf_odds(vectors[2 * i], vectors[2 * i + 1]))
+        count //= 2
+    return vectors[0]
+
+
+cdef inline vf largest_lane(vf values) noexcept nogil:
+    """In every lane."""
+    cdef int count = LANES // 2
+    while count:
+        values = vf_max(vf_evens(values, values), vf_odds(values, values))
+        count //= 2
+    return values
+
+
 cdef float measure_slack(
     const Block* block, const Codebook* book, const Scores* scores, const Verdict* verdict,
-    float* anchors, float* fresh,
+    float* anchors, float* fresh, bint first_block,
 ) noexcept nogil:
     """Move a block's anchors to its new upper bounds, and return the most that one rose.
 
@@ -36,41 +58,50 @@ cdef float measure_slack(
     The centers' own errors are still to be taken off it.
     """
     cdef Margin margins[VECTORS]
-    cdef vf square[LANES]
+    cdef vf costs[VECTORS]
+    cdef vf slacks[LANES]
     cdef float rises[LANES]
-    cdef vf least, upper, rise = vf_splat(-INFINITY)
+    cdef vf square, slack, upper, rise = vf_splat(-INFINITY)
+    # A slack is shrink * root - e - upper. Taking `shrink` out of the minimum saves a product.
+    cdef float shrink = 1 - slop_for(book.centers.d) - RSQRT_ERROR
     cdef const float* values
-    cdef float most
-    cdef int32_t start, last = scores.n_centers - 1
+    cdef int32_t start
     cdef int i, v
     for v in range(VECTORS):
         upper = vf_load(verdict.upper + v * LANES)
         rise = vf_max(rise, upper - vf_load(anchors + v * LANES))
         vf_store(anchors + v * LANES, upper)
         margins[v] = margin_at(block, book, v * LANES)
-        margins[v].error = margins[v].error + upper
+        costs[v] = (margins[v].error + upper) * vf_splat(-1 / shrink)
     for start from 0 <= start < scores.n_centers by LANES:
         for i in range(LANES):
-            values = scores.values + <int64_t>min(start + i, last) * BLOCK
-            least = lower_bound(&margins[0], vf_load(values), vf_splat(0))
-            for v in range(1, VECTORS):
-                least = vf_min(
-                    least, lower_bound(&margins[v], vf_load(values + v * LANES), vf_splat(0)))
-            square[i] = least
-        vf_transpose(square)
-        least = vf_load(fresh + start)
-        for i in range(LANES):
-            least = vf_min(least, square[i])
-        vf_store(fresh + start, least)
-    vf_store(rises, rise)
-    most = rises[0]
-    for i in range(1, LANES):
-        most = max(most, rises[i])
-    return most
+            slacks[i] = vf_splat(0)
+            if start + (i & -4) < scores.n_centers:  # up to three past the list, as padding allows
+                values = scores.values + <int64_t>(start + i) * BLOCK
+                for v in range(VECTORS):
+                    square = least_square(&margins[v], vf_load(values + v * LANES))
+                    slack = vf_fma(square, vf_rsqrt(square), costs[v])
+                    slacks[i] = vf_min(slacks[i], slack) if v else slack
+        slack = least_of_each(slacks) * vf_splat(shrink)
+        vf_store(fresh + start, slack if first_block else vf_min(slack, vf_load(fresh + start)))
+    vf_store(rises, largest_lane(rise))
+    return rises[0]
 
 
-cdef void store_slack(const float* slack, int32_t k, float rise, uint16_t* stored) noexcept nogil:
-    """Store slack - rise, rounded down. Zero stands for anything less: the center is unbounded."""
-    cdef int32_t c
+cdef void store_slack(
+    const float* slack, const float* fresh, const Codebook* book, float growth, float rise,
+    uint16_t* stored,
+) noexcept nogil:
+    """Store `fresh` for the centers that `growth` listed, and slack - rise for the others.
+
+    Rounds down. Zero stands for anything less: such a center is always listed.
+    """
+    cdef const float* errors = book.errors
+    cdef vf left
+    cdef int64_t c, k = book.centers.n
     for c from 0 <= c < k by LANES:
-        vf_store_bf16(stored + c, vf_max(vf_load(slack + c) - vf_splat(rise), vf_splat(0)))
+        left = vf_load(slack + c)
+        left = vf_select(
+            vf_le(left, vf_splat(growth)), vf_load(fresh + c) - vf_load(errors + c),
+            left - vf_splat(rise))
+        vf_store_bf16(stored + c, vf_max(left, vf_splat(0)))

@@ -14,7 +14,7 @@ cdef inline void survey_vector(
     cdef vd x, magnitude, bit, offset, weighted
     cdef int r
     for r in range(size):
-        prefetch(group[r] + j * item_bytes(dtype) + ahead, 0, 3)
+        prefetch(group[r] + j * item_bytes(dtype) + ahead, 1)
         x = load_doubles(group[r], dtype, j, count)
         low = vd_min(low, x)
         high = vd_max(high, x)

@@ -18,7 +18,7 @@ cdef inline vi accumulate(Precision precision, vi total, vi rows, vi center) noe
 
 cdef inline void tile(
     Precision precision, int size, const Block* block, const Codebook* book, const Scores* scores,
-    int32_t start, vf* best, const char* ahead,
+    int32_t start, vf* best, const char* ahead, int64_t pace,
 ) noexcept nogil:
     """Score `size` entries of the work list. Entries past its end repeat the last."""
     cdef const int32_t* words = <const int32_t*>(block + 1)
@@ -34,7 +34,8 @@ cdef inline void tile(
         for v in range(VECTORS):
             totals[c][v] = vi_splat(codes[c].bias if precision == INT8 else 0)
     for w in range(book.n_words):
-        prefetch(ahead + w * CACHE_LINE, 0, 2)
+        prefetch(ahead + 2 * w * pace, 2)
+        prefetch(ahead + 2 * w * pace + pace, 2)
         for c in range(size):
             center = vi_splat((<const int32_t*>(codes[c] + 1))[w])
             for v in range(VECTORS):
@@ -60,7 +61,10 @@ cdef inline void score_as(
     cdef Codebook book = shared_book[0]
     cdef Scores scores
     cdef vf best[VECTORS]
-    cdef const char* ahead
+    cdef const char* ahead = lookahead.start
+    # Spread evenly over the tiles, the fetching hides behind them instead of stalling the first.
+    cdef int64_t pace = min(<int64_t>CACHE_LINE, ceil_div(
+        lookahead.size, 2 * book.n_words * ceil_div(shared_scores.n_centers, TILE_CENTERS)))
     cdef int32_t start, left
     cdef int v
     scores.centers = shared_scores.centers
@@ -69,17 +73,16 @@ cdef inline void score_as(
     for v in range(VECTORS):
         best[v] = vf_splat(INFINITY)
     for start from 0 <= start < scores.n_centers by TILE_CENTERS:
-        ahead = lookahead.start if lookahead.start < lookahead.end else <const char*>block
-        lookahead.start += book.n_words * CACHE_LINE
         left = scores.n_centers - start
         if left <= 2 < TILE_CENTERS:
-            tile(precision, 2, block, &book, &scores, start, best, ahead)
+            tile(precision, 2, block, &book, &scores, start, best, ahead, pace)
         elif left <= 4 < TILE_CENTERS:
-            tile(precision, 4, block, &book, &scores, start, best, ahead)
+            tile(precision, 4, block, &book, &scores, start, best, ahead, pace)
         elif left <= 6 < TILE_CENTERS:
-            tile(precision, 6, block, &book, &scores, start, best, ahead)
+            tile(precision, 6, block, &book, &scores, start, best, ahead, pace)
         else:
-            tile(precision, TILE_CENTERS, block, &book, &scores, start, best, ahead)
+            tile(precision, TILE_CENTERS, block, &book, &scores, start, best, ahead, pace)
+        ahead += 2 * book.n_words * pace
     for v in range(VECTORS):
         vf_store(shared_scores.best + v * LANES, best[v])
 

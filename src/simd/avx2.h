@@ -20,6 +20,7 @@
 #define vd_min _mm256_min_pd
 #define vd_max _mm256_max_pd
 #define vf_sqrt _mm256_sqrt_ps
+#define vf_rsqrt _mm256_rsqrt_ps
 #define vf_fma _mm256_fmadd_ps
 #define vd_fma _mm256_fmadd_pd
 #define vf_round(v) ((vi)_mm256_cvtps_epi32(v))
@@ -33,6 +34,12 @@
 #define vf_load_bf16(p) ((vf)_mm256_slli_epi32(_mm256_cvtepu16_epi32(load_bytes(p, 16)), 16))
 #define vf_widen(v) _mm256_cvtps_pd(_mm256_castps256_ps128(v))
 #define vd_narrow(a, b) _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a))
+
+#define QUAD(p, n) _mm_maskload_ps(p, _mm256_castsi256_si128(FIRST32(n)))
+#define vf_load_quads(rows, n) _mm256_set_m128(QUAD((rows)[1], n), QUAD((rows)[0], n))
+#define IN_ORDER(v) ((vf)_mm256_permute4x64_pd((__m256d)(v), 0xd8))
+#define vf_evens(a, b) IN_ORDER(_mm256_shuffle_ps(a, b, 0x88))
+#define vf_odds(a, b) IN_ORDER(_mm256_shuffle_ps(a, b, 0xdd))
 
 #ifdef __AVXVNNI__
 #define INT16_COST 2
@@ -58,10 +65,6 @@ static inline __m128i load_bytes(const void *p, int n) {
     for (int i = 8; i < n; i++) halves[1] |= (unsigned long long)bytes[i] << 8 * (i - 8);
     return _mm_set_epi64x(halves[1], halves[0]);
 }
-
-/* vrsqrtps is within 1.5 * 2^-12 of the true value. */
-#define vf_sqrt_below vf_sqrt_below
-static inline __m256 vf_sqrt_below(__m256 v) { return v * (1 - 0x1p-11f) * _mm256_rsqrt_ps(v); }
 
 #define vd_sum vd_sum
 static inline double vd_sum(__m256d v) {

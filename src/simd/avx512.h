@@ -23,6 +23,7 @@ typedef __mmask8 vd_mask;
 #define vd_min _mm512_min_pd
 #define vd_max _mm512_max_pd
 #define vf_sqrt _mm512_sqrt_ps
+#define vf_rsqrt _mm512_rsqrt14_ps
 #define vf_fma _mm512_fmadd_ps
 #define vd_fma _mm512_fmadd_pd
 #define vf_round(v) ((vi)_mm512_cvtps_epi32(v))
@@ -37,6 +38,10 @@ typedef __mmask8 vd_mask;
 #define vf_widen(v) _mm512_cvtps_pd(_mm512_castps512_ps256(v))
 #define vd_narrow(a, b) \
     _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(a)), _mm512_cvtpd_ps(b), 1)
+
+#define EVENS ((vi){0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30})
+#define vf_evens(a, b) _mm512_permutex2var_ps(a, INTS(EVENS), b)
+#define vf_odds(a, b) _mm512_permutex2var_ps(a, INTS(EVENS + 1), b)
 
 /* Compressing straight to memory is microcoded on Zen 4. */
 #define vi_store_where(p, bits, v) \
@@ -55,9 +60,13 @@ typedef __mmask8 vd_mask;
 #define vi_dot8(sum, a, b) vi_dot16(sum, _mm512_maddubs_epi16(INTS(a), INTS(b)), _mm512_set1_epi16(1))
 #endif
 
-/* vrsqrt14ps is within 2^-14 of the true value. */
-#define vf_sqrt_below vf_sqrt_below
-static inline __m512 vf_sqrt_below(__m512 v) { return v * (1 - 0x1p-13f) * _mm512_rsqrt14_ps(v); }
+#define vf_load_quads vf_load_quads
+static inline __m512 vf_load_quads(const float **rows, int n) {
+    __m512 v = _mm512_castps128_ps512(_mm_maskz_loadu_ps((__mmask8)FIRST(n), rows[0]));
+    v = _mm512_insertf32x4(v, _mm_maskz_loadu_ps((__mmask8)FIRST(n), rows[1]), 1);
+    v = _mm512_insertf32x4(v, _mm_maskz_loadu_ps((__mmask8)FIRST(n), rows[2]), 2);
+    return _mm512_insertf32x4(v, _mm_maskz_loadu_ps((__mmask8)FIRST(n), rows[3]), 3);
+}
 
 #define vd_sum vd_sum
 static inline double vd_sum(__m512d v) {

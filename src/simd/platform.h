@@ -1,4 +1,4 @@
-/* What only the preprocessor can know: OpenMP, huge pages and how to ask the CPU what it runs. */
+/* What only the preprocessor can know: OpenMP, prefetching, huge pages and what the CPU runs. */
 #include <string.h>
 
 #ifdef _OPENMP
@@ -9,6 +9,10 @@
 #define omp_get_max_threads() 1
 #define omp_get_num_procs() 1
 #endif
+
+/* gcc deletes a loop that does nothing but prefetch, unless an asm statement stands in it. */
+#define prefetch(address, level) \
+    do { __builtin_prefetch(address, 0, 4 - (level)); __asm__ volatile(""); } while (0)
 
 #ifdef __linux__
 #include <sys/mman.h>

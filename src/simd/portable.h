@@ -94,8 +94,13 @@ static inline vd vd_fma(vd a, vd b, vd c) { return LANEWISE(vd, DLANES, fma(a[i]
 static inline vi vf_round(vf v) { return __builtin_convertvector(v + 0x3p22f - 0x3p22f, vi); }
 #endif
 
-#ifndef vf_sqrt_below
-#define vf_sqrt_below vf_sqrt
+#ifndef vf_rsqrt
+#define vf_rsqrt(v) (1 / vf_sqrt(v))
+#endif
+
+#ifndef vf_evens
+static inline vf vf_evens(vf a, vf b) { return (vf){a[0], a[2], b[0], b[2]}; }
+static inline vf vf_odds(vf a, vf b) { return (vf){a[1], a[3], b[1], b[3]}; }
 #endif
 
 #ifndef vd_sum
@@ -106,6 +111,7 @@ static inline double vd_sum(vd v) { return v[0] + v[1]; }
 static inline vf vf_load_f32(const float *p, int n) { return LANEWISE(vf, n, p[i]); }
 static inline vd vd_load_f32(const float *p, int n) { return LANEWISE(vd, n, p[i]); }
 static inline vd vd_load_f64(const double *p, int n) { return LANEWISE(vd, n, p[i]); }
+#define vf_load_quads(rows, n) vf_load_f32((rows)[0], n)
 #endif
 
 #ifndef vf_load_u8

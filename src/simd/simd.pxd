@@ -40,6 +40,8 @@ cdef extern from * nogil:
     vd vd_load_f32(const float*, int count)
     vd vd_load_f64(const double*, int count)
 
+    vf vf_load_quads(const float** rows, int count)  # LANES / 4 rows, each padded to four values
+
     vf vf_load_bf16(const uint16_t*)
     void vf_store_bf16(uint16_t*, vf)  # rounds toward zero
     # Stores the lanes in `bits` side by side and counts them. May write a whole vector.
@@ -69,12 +71,14 @@ cdef extern from * nogil:
     vf vf_abs(vf)
     vd vd_abs(vd)
     vf vf_sqrt(vf)
-    vf vf_sqrt_below(vf)  # quick, for positive normal values: no more than vf_sqrt, and close
+    vf vf_rsqrt(vf)  # 1 / sqrt within 2^-11, for positive normal values
     vf vf_fma(vf a, vf b, vf c)  # a * b + c, rounded once or twice
     vd vd_fma(vd a, vd b, vd c)  # a * b + c, rounded once on every CPU
     double vd_sum(vd)  # adds the upper half to the lower until one lane is left
     vd vd_drop_lowest_bit(vd)  # of the bit pattern
     vi vi_shift_left(vi, int)
+    vf vf_evens(vf a, vf b)  # of a's lanes followed by b's
+    vf vf_odds(vf a, vf b)
     void vf_transpose(vf* square)
 
     # Each lane of `total` gains the dot product of two int16 or four int8, modulo 2^32.
