@@ -4,7 +4,8 @@ from libc.stdint cimport int32_t, uint64_t
 
 from kmeans_fast._core.job cimport allocate, run
 from kmeans_fast._core.structs cimport (
-    FLOAT32, MAX_BOX_COLUMNS, PADDING, Frame, bits_for, block_size, ceil_div,
+    CELL_BITS, FLOAT32, MAX_BOX_COLUMNS, MAX_CUTS, TINY, Curve, Frame, bits_for, block_size,
+    ceil_div,
 )
 from kmeans_fast._core.table cimport reorder, scratch_block, scratch_columns
 
@@ -13,65 +14,63 @@ cdef enum:
     # The curve covers this many of the frame's radii to each side. Rows beyond that are still
     # boxed, but cannot stretch the cells until the rest of the data falls into one.
     CURVE_RADII = 8
-    MAX_CUTS = 31
 
-ctypedef struct Curve:
+ctypedef struct Keying:
     const Table* table
-    Frame frame  # centered on the first cell
-    int32_t cut_columns[MAX_CUTS]
-    float cut_widths[MAX_CUTS]
-    int n_cuts
+    const Curve* curve
     uint64_t* entries
 
 
 cdef void key_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
-    cdef const Curve* curve = <const Curve*>context
-    cdef const Table* table = curve.table
+    cdef Keying keying = (<Keying*>context)[0]
+    cdef const Table* table = keying.table
     cdef int32_t keys[BLOCK]
     cdef int64_t first
     cdef int r, index_bits = bits_for(table.X.n)
     for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
         table.job.kernels.pack_rows(
-            &table.X, first, &curve.frame, FLOAT32, 0, scratch_columns(table, thread),
+            &table.X, first, &table.frame, FLOAT32, 0, scratch_columns(table, thread),
             scratch_block(table, thread))
         table.job.kernels.curve_keys(
-            scratch_block(table, thread), curve.cut_columns, curve.cut_widths, curve.n_cuts,
-            <int>table.X.d, keys)
+            scratch_block(table, thread), keying.curve, <int>table.X.d, keys)
         for r in range(block_size(&table.X, first)):
-            curve.entries[first + r] = <uint64_t>keys[r] << index_bits | (first + r)
+            keying.entries[first + r] = <uint64_t>keys[r] << index_bits | (first + r)
+
+
+cdef Curve choose_curve(const Table* table, const Columns* columns) noexcept nogil:
+    """Each cut halves the cells along their longest side."""
+    cdef const Frame* frame = &table.frame
+    cdef double sides[MAX_BOX_COLUMNS]
+    cdef int bits_left[MAX_BOX_COLUMNS]
+    cdef int j, cut, longest, index_bits = bits_for(table.X.n)
+    cdef Curve curve
+    for j in range(table.X.d):
+        curve.starts[j] = max((columns.low[j] - frame.origin[j]) * frame.scale, -CURVE_RADII)
+        sides[j] = min((columns.high[j] - frame.origin[j]) * frame.scale, CURVE_RADII)
+        sides[j] = max(sides[j] - curve.starts[j], TINY)
+        curve.cells_per_unit[j] = (1 << CELL_BITS) / sides[j]
+        bits_left[j] = CELL_BITS
+    # Two digits of the radix sort, or three where cells would otherwise hold many blocks.
+    curve.n_cuts = min(24 if index_bits + table.X.d <= 25 else MAX_CUTS, 64 - index_bits)
+    curve.n_cuts = min(curve.n_cuts, CELL_BITS * table.X.d)
+    for cut in range(curve.n_cuts):
+        longest = 0
+        for j in range(table.X.d):
+            if sides[j] > sides[longest]:
+                longest = j
+        bits_left[longest] -= 1
+        sides[longest] = sides[longest] / 2 if bits_left[longest] else -1
+        curve.cut_columns[cut] = longest
+        curve.cut_bits[cut] = bits_left[longest]
+    return curve
 
 
 cdef void sort_along_curve(Table* table, const Columns* columns) noexcept nogil:
-    cdef double middle[PADDING]
-    cdef float float_middle[PADDING]
-    cdef double sides[MAX_BOX_COLUMNS]
-    cdef double low, high, radius = CURVE_RADII / table.frame.scale
-    cdef int64_t n = table.X.n
-    cdef int j, cut, widest
-    cdef Curve curve
-    curve.table = table
-    curve.frame = Frame(&middle[0], &float_middle[0], table.frame.scale, 0)
-    # Two digits of the radix sort, or three where cells would otherwise hold many blocks.
-    curve.n_cuts = min(24 if bits_for(n) + table.X.d <= 25 else MAX_CUTS, 64 - bits_for(n))
-    for j in range(PADDING):
-        middle[j] = 0
-        if j < table.X.d:
-            low = max(columns.low[j], table.frame.origin[j] - radius)
-            high = min(columns.high[j], table.frame.origin[j] + radius)
-            middle[j] = low + (high - low) / 2
-            sides[j] = (high - low) * table.frame.scale
-        float_middle[j] = <float>middle[j]
-    for cut in range(curve.n_cuts):
-        widest = 0
-        for j in range(table.X.d):
-            if sides[j] > sides[widest]:
-                widest = j
-        sides[widest] /= 2
-        curve.cut_columns[cut] = widest
-        curve.cut_widths[cut] = <float>(sides[widest] / 2)
-    curve.entries = <uint64_t*>allocate(table.job, n * sizeof(uint64_t))
-    run(table.job, key_blocks, &curve, table.n_blocks, 300)
-    reorder(table, curve.entries, curve.n_cuts, NULL)
+    cdef Curve curve = choose_curve(table, columns)
+    cdef Keying keying = Keying(
+        table, &curve, <uint64_t*>allocate(table.job, table.X.n * sizeof(uint64_t)))
+    run(table.job, key_blocks, &keying, table.n_blocks, 300)
+    reorder(table, keying.entries, curve.n_cuts, NULL)
 
 
 ctypedef struct Bounding:

@@ -22,7 +22,6 @@ ctypedef struct Lloyd:
     const Rows* given
     const Rows* updated
     int64_t n_passes
-    int64_t moved_since_sort
 
 # What one iteration did.
 ctypedef struct Progress:

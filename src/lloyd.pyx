@@ -52,7 +52,6 @@ cdef void open_lloyd(Lloyd* lloyd, Job* job, Prepared* data) noexcept nogil:
 cdef void restart(Lloyd* lloyd) noexcept nogil:
     """Make the next step the first of a new start."""
     lloyd.n_passes = 0
-    lloyd.moved_since_sort = 0
 
 
 cdef inline bint sums_follow_moves(const Lloyd* lloyd) noexcept nogil:
@@ -121,7 +120,6 @@ cdef void sort_by_label(Lloyd* lloyd) noexcept nogil:
     run(lloyd.job, key_by_label, &keying, table.X.n, 2)
     reorder(table, keying.entries, bits_for(lloyd.data.k), lloyd.labels)
     lloyd.members.order = table.order
-    lloyd.moved_since_sort = 0
 
 
 cdef int64_t assign(Lloyd* lloyd, const Rows* centers) noexcept nogil:
@@ -169,7 +167,6 @@ cdef int64_t assign(Lloyd* lloyd, const Rows* centers) noexcept nogil:
     for thread in range(job.n_threads):
         n_moved += lloyd.search.workers[thread].n_moved
         lloyd.search.workers[thread].n_moved = 0
-    lloyd.moved_since_sort += n_moved
     return n_moved
 
 

@@ -6,7 +6,7 @@ from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.job cimport Job, allocate, allocate_filled, release, run
 from kmeans_fast._core.plan cimport block_cycles, needs_finer_screen, probe_size
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, PADDING, Kernels, Precision, block_mask, count_bits, prefetch, prefetch_rows,
+    BLOCK, EXACT, PADDING, Kernels, Precision, block_mask, prefetch_range, prefetch_rows,
     round_up,
 )
 from kmeans_fast._core.table cimport is_cached, look_ahead, packed_block, set_precision
@@ -88,11 +88,7 @@ cdef inline void screen(
                 worker.block, &search.book, &worker.scores, <int>search.rank, verdict)
         worker.effort.blocks += 1
         worker.effort.scores += count
-        if verdict.open:
-            for i in range(verdict.n_hits):
-                worker.effort.decisions += count_bits(verdict.hit_rows[i] & verdict.open)
-            if search.rank > 1:  # no screen saves these
-                worker.effort.decisions -= BLOCK * search.rank
+        worker.effort.decisions += verdict.n_decisions
     verdict.open &= block_mask(&table.rows, verdict.block * BLOCK)
 
 
@@ -109,8 +105,9 @@ cdef Verdict* search_block(
     cdef uint32_t wanted
     verdict.block = block
     if search.old_labels:
-        prefetch(search.old_labels + (block + 4) * BLOCK, 1)
-        prefetch(search.old_labels + (block + 4) * BLOCK + BLOCK // 2, 1)
+        prefetch_range(search.old_labels + (block + 4) * BLOCK, BLOCK * sizeof(int32_t))
+    if table.order:
+        prefetch_range(table.order + (block + 1) * BLOCK, BLOCK * sizeof(int64_t))
     screen(search, worker, work_list, count, verdict)
     if rows_unread:
         wanted = verdict.open

@@ -21,7 +21,7 @@ from kmeans_fast._core.search cimport (
 )
 from kmeans_fast._core.structs cimport (
     BLOCK, EXACT, PADDING, Block, Gain, Kernels, Rows, block_mask, ceil_div, dense_rows,
-    item_bytes, lowest_bit, prefetch_rows, round_up,
+    item_bytes, entries_with_bit, lowest_bit, prefetch_range, prefetch_rows, round_up,
 )
 from kmeans_fast._core.table cimport Table, index_at, look_ahead, packed_block
 
@@ -57,8 +57,8 @@ ctypedef struct Seeding:
     bint bracketed
     double* block_limits  # boxes: the largest squared distance in each block
     double* node_limits
-    uint32_t* hit_blocks  # [n_trials][n_nodes]: the blocks in which a trial may win rows
-    uint32_t* hit_rows    # [n_trials][n_blocks]: those rows
+    uint32_t* near_blocks  # [n_nodes][n_trials]: the blocks that a trial is screened against
+    uint32_t* hit_rows     # [n_blocks][n_trials]: the rows in those that it may win
     Tally* tallies
     uint32_t contenders
     int winner
@@ -82,66 +82,77 @@ cdef void screen_block(
 ) noexcept nogil:
     cdef const Kernels* kernels = s.job.kernels
     cdef int64_t first = block * BLOCK
-    cdef uint32_t hits[MAX_TRIALS]
-    cdef uint32_t rows, present = block_mask(&s.table.rows, first)
+    cdef uint32_t* hit_rows = s.hit_rows + block * s.n_trials
     cdef const Block* packed
     cdef int32_t i
     if s.table.precision == EXACT:
-        memset(hits, -1, sizeof(hits))
-    else:
-        packed = packed_block(s.table, block, worker.thread)
-        worker.scores.centers = trials
-        worker.scores.n_centers = count
-        kernels.score(packed, &s.search.book, &worker.scores, look_ahead(s.table, block))
-        kernels.bound_gains(
-            packed, &s.search.book, &worker.scores, s.reaches + first,
-            s.weights + first if s.weights else NULL, s.tallies[worker.thread].lanes, hits)
-        worker.effort.blocks += 1
-        worker.effort.scores += count
-    for i in range(count):
-        rows = hits[i] & present
-        s.hit_rows[trials[i] * s.table.n_blocks + block] = rows
-        s.hit_blocks[trials[i] * s.n_nodes + block // BLOCK] |= <uint32_t>(rows != 0) << block % BLOCK
+        for i in range(count):
+            hit_rows[trials[i]] = block_mask(&s.table.rows, first)
+        return
+    prefetch_range(s.reaches + first + 4 * BLOCK, BLOCK * sizeof(float))
+    packed = packed_block(s.table, block, worker.thread)
+    worker.scores.centers = trials
+    worker.scores.n_centers = count
+    kernels.score(packed, &s.search.book, &worker.scores, look_ahead(s.table, block))
+    kernels.bound_gains(
+        packed, &s.search.book, &worker.scores, s.reaches + first,
+        s.weights + first if s.weights else NULL, s.tallies[worker.thread].lanes, hit_rows)
+    worker.effort.blocks += 1
+    worker.effort.scores += count
+
+
+cdef void screen_node(Seeding* s, int thread, int64_t node) noexcept nogil:
+    """Screen each block against the trials that its bit in `near_blocks` is set for."""
+    cdef const uint32_t* near_blocks = s.near_blocks + node * s.n_trials
+    cdef Tally* tally = s.tallies + thread
+    cdef int32_t work_list[MAX_TRIALS]
+    cdef uint32_t due = 0
+    cdef int32_t t, count = s.n_trials
+    cdef int lane
+    for t in range(s.n_trials):
+        work_list[t] = t
+        due |= near_blocks[t]
+    while due:
+        lane = lowest_bit(due)
+        due &= due - 1
+        if s.boxes:
+            count = entries_with_bit(s.search.everyone, near_blocks, s.n_trials, lane, work_list)
+        screen_block(s, s.search.workers + thread, node * BLOCK + lane, work_list, count)
+    for t in range(s.n_trials):
+        if near_blocks[t]:
+            tally.low[t] += sum_of_lanes(tally.lanes[t].low)
+            tally.high[t] += sum_of_lanes(tally.lanes[t].high)
+            memset(&tally.lanes[t], 0, sizeof(Gain))
+
+
+cdef inline float sum_of_lanes(float* lanes) noexcept nogil:
+    cdef int lane, half = BLOCK // 2
+    while half:
+        for lane in range(half):
+            lanes[lane] += lanes[lane + half]
+        half //= 2
+    return lanes[0]
 
 
 cdef void screen_nodes(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
     cdef Seeding* s = <Seeding*>context
     cdef const Rows* trials = &s.search.book.centers
-    cdef Tally* tally = s.tallies + thread
     cdef uint32_t near_nodes[MAX_TRIALS]
-    cdef uint32_t near_blocks[MAX_TRIALS]
-    cdef int32_t work_list[MAX_TRIALS]
-    cdef uint32_t due
+    cdef uint32_t near
     cdef int64_t node
-    cdef int32_t t, count
-    cdef int lane
+    cdef int t
     for node in range(start, stop):
-        due = 0
         for t in range(s.n_trials):
-            s.hit_blocks[t * s.n_nodes + node] = 0
-            near_blocks[t] = blocks_of(s, node)
+            near = blocks_of(s, node)
             if s.boxes:
                 if node == start or node % BLOCK == 0:
                     near_nodes[t] = s.job.kernels.boxes_within(
                         top_node_of(s.boxes, node), trials, t, s.node_limits + (node & -BLOCK))
-                near_blocks[t] &= s.job.kernels.boxes_within(
+                near &= s.job.kernels.boxes_within(
                     node_at(s.boxes, node), trials, t, s.block_limits + node * BLOCK
                 ) if (near_nodes[t] >> node % BLOCK) & 1 else 0
-            due |= near_blocks[t]
-        while due:
-            lane = lowest_bit(due)
-            due &= due - 1
-            count = 0
-            for t in range(s.n_trials):
-                work_list[count] = t
-                count += (near_blocks[t] >> lane) & 1
-            screen_block(s, s.search.workers + thread, node * BLOCK + lane, work_list, count)
-        for t in range(s.n_trials):
-            if s.hit_blocks[t * s.n_nodes + node]:
-                for lane in range(BLOCK):
-                    tally.low[t] += tally.lanes[t].low[lane]
-                    tally.high[t] += tally.lanes[t].high[lane]
-                memset(&tally.lanes[t], 0, sizeof(Gain))
+            s.near_blocks[node * s.n_trials + t] = near
+        screen_node(s, thread, node)
 
 
 cdef uint32_t find_contenders(const Seeding* s) noexcept nogil:
@@ -217,17 +228,32 @@ cdef void update_limits(Seeding* s, int64_t node, uint32_t blocks) noexcept nogi
         s.node_limits[node] = largest_of(s.block_limits + node * BLOCK)
 
 
-cdef int64_t measure_node(Seeding* s, int thread, int64_t node, int trial, bint commit) noexcept nogil:
-    cdef const uint32_t* hit_rows = s.hit_rows + trial * s.table.n_blocks
-    cdef uint32_t blocks = s.hit_blocks[trial * s.n_nodes + node]
-    cdef int64_t block, ahead, total = 0
+cdef int64_t measure_node(
+    Seeding* s, int thread, int64_t node, int trial, bint commit
+) noexcept nogil:
+    cdef const uint32_t* hit_rows = s.hit_rows + trial
+    cdef uint32_t near = s.near_blocks[node * s.n_trials + trial], blocks = 0, unfetched
+    cdef int64_t block, total = 0, in_flight = 0
+    cdef int lane
+    while near:
+        lane = lowest_bit(near)
+        near &= near - 1
+        blocks |= <uint32_t>(hit_rows[(node * BLOCK + lane) * s.n_trials] != 0) << lane
+    near = blocks
+    unfetched = 0 if s.table.plan.copy_rows else blocks
     while blocks:
+        while unfetched and in_flight < s.table.lead + 1:
+            block = node * BLOCK + lowest_bit(unfetched)
+            unfetched &= unfetched - 1
+            in_flight += 1
+            prefetch_rows(&s.table.rows, block * BLOCK, hit_rows[block * s.n_trials])
+            prefetch_range(s.potential.distances + block * BLOCK, BLOCK * sizeof(double))
         block = node * BLOCK + lowest_bit(blocks)
         blocks &= blocks - 1
-        if blocks and not s.table.plan.copy_rows:
-            ahead = node * BLOCK + lowest_bit(blocks)
-            prefetch_rows(&s.table.rows, ahead * BLOCK, hit_rows[ahead])
-        total += measure_block(s, thread, block, hit_rows[block], trial, commit)
+        in_flight -= 1
+        total += measure_block(s, thread, block, hit_rows[block * s.n_trials], trial, commit)
+    if commit:
+        update_limits(s, node, near)
     return total
 
 
@@ -246,7 +272,6 @@ cdef void commit_winner(void* context, int64_t start, int64_t stop, int thread) 
     cdef int64_t node
     for node in range(start, stop):
         measure_node(s, thread, node, s.winner, True)
-        update_limits(s, node, s.hit_blocks[s.winner * s.n_nodes + node])
 
 
 cdef void commit_first(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
@@ -318,7 +343,7 @@ cdef void open_seeding(Seeding* s, Prepared* data, int n_trials) noexcept nogil:
     s.n_nodes = ceil_div(table.n_blocks, BLOCK)
     s.bracketed = table.precision != EXACT
     s.reaches = <float*>allocate(job, n * sizeof(float))
-    s.hit_blocks = <uint32_t*>allocate(job, n_trials * s.n_nodes * sizeof(uint32_t))
+    s.near_blocks = <uint32_t*>allocate(job, n_trials * s.n_nodes * sizeof(uint32_t))
     s.hit_rows = <uint32_t*>allocate(job, n_trials * table.n_blocks * sizeof(uint32_t))
     s.tallies = <Tally*>allocate_filled(job, job.n_threads * sizeof(Tally), 0)
     if table.weights.values:
@@ -337,7 +362,7 @@ cdef void close_seeding(Seeding* s) noexcept nogil:
     release(s.job, s.weights)
     release(s.job, s.block_limits)
     release(s.job, s.node_limits)
-    release(s.job, s.hit_blocks)
+    release(s.job, s.near_blocks)
     release(s.job, s.hit_rows)
     release(s.job, s.tallies)
 

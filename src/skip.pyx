@@ -17,14 +17,14 @@ other slacks pay for what the anchors really rose, which is mostly far less than
 
 from libc.math cimport INFINITY, fabsf
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
 
 from kmeans_fast._core.boxes cimport node_at, top_node_of
 from kmeans_fast._core.job cimport Job, allocate_filled, release, run
 from kmeans_fast._core.plan cimport block_cycles
 from kmeans_fast._core.search cimport Worker, search_block, settle_pending
 from kmeans_fast._core.structs cimport (
-    BLOCK, CACHE_LINE, PADDING, Kernels, Verdict, ceil_div, lowest_bit, prefetch, round_up,
+    BLOCK, PADDING, Kernels, Verdict, ceil_div, entries_with_bit, lowest_bit,
+    prefetch_range, round_up,
 )
 from kmeans_fast._core.table cimport Table
 
@@ -53,16 +53,6 @@ cdef inline bint any_moved(const float* drifts, const int32_t* centers, int32_t 
         if drifts[centers[i]] > 0:
             return True
     return False
-
-
-cdef inline int32_t candidates_of(
-    const int32_t* centers, const uint32_t* boxes, int32_t count, int box, int32_t* out
-) noexcept nogil:
-    cdef int32_t i, kept = 0
-    for i in range(count):
-        out[kept] = centers[i]
-        kept += (boxes[i] >> box) & 1
-    return kept
 
 
 cdef void search_node(
@@ -95,7 +85,7 @@ cdef void search_node(
         box = lowest_bit(due)
         due &= due - 1
         if node * BLOCK + box < search.table.n_blocks:
-            size = candidates_of(centers, boxes, count, box, work_list)
+            size = entries_with_bit(centers, boxes, count, box, work_list)
             owners[box] = work_list[0] if size == 1 else -1
             search_block(search, worker, node * BLOCK + box, work_list, size)
 
@@ -118,7 +108,7 @@ cdef void search_nodes(void* context, int64_t start, int64_t stop, int thread) n
                 top_list[top_count] = c
                 top_boxes[top_count] = top_boxes[c]
                 top_count += top_boxes[c] != 0
-        count = candidates_of(top_list, top_boxes, top_count, node % BLOCK, worker.lists[1])
+        count = entries_with_bit(top_list, top_boxes, top_count, node % BLOCK, worker.lists[1])
         search_node(skipping, worker, node, worker.lists[1], count)
     settle_pending(search, worker)
 
@@ -137,14 +127,14 @@ cdef inline float largest_own_drift(
     const Skipping* skipping, int64_t start, int64_t stop
 ) noexcept nogil:
     cdef const int32_t* labels = skipping.search.old_labels
-    cdef const uint32_t* drifts = <const uint32_t*>skipping.drifts
-    cdef uint32_t largest = 0  # floats that are not negative order like their bits
-    cdef float drift
+    cdef float largest[4]
     cdef int64_t position
-    for position in range(start * BLOCK, stop * BLOCK):
-        largest = max(largest, drifts[labels[position]])
-    memcpy(&drift, &largest, sizeof(drift))
-    return drift
+    cdef int i
+    largest[:] = [0, 0, 0, 0]
+    for position in range(start * BLOCK, stop * BLOCK, 4):
+        for i in range(4):
+            largest[i] = max(largest[i], skipping.drifts[labels[position + i]])
+    return max(largest[0], largest[1], largest[2], largest[3])
 
 
 cdef void search_span(Skipping* skipping, Worker* worker, int64_t span) noexcept nogil:
@@ -181,13 +171,11 @@ cdef void search_span(Skipping* skipping, Worker* worker, int64_t span) noexcept
 
 
 cdef inline void prefetch_span(const Skipping* skipping, int64_t span) noexcept nogil:
-    cdef int64_t at, k = round_up(skipping.search.book.centers.n, PADDING)
+    cdef int64_t k = round_up(skipping.search.book.centers.n, PADDING)
     cdef int64_t first = span * skipping.search.table.plan.span * BLOCK
-    for at from 0 <= at < min(k, 1024) by CACHE_LINE // 2:
-        prefetch(skipping.slack + span * k + at, 1)
-    for at from first <= at < first + BLOCK by CACHE_LINE // 4:
-        prefetch(skipping.search.old_labels + at, 1)
-        prefetch(skipping.anchors + at, 1)
+    prefetch_range(skipping.slack + span * k, min(k, 1024) * sizeof(uint16_t))
+    prefetch_range(skipping.search.old_labels + first, BLOCK * sizeof(int32_t))
+    prefetch_range(skipping.anchors + first, BLOCK * sizeof(float))
 
 
 cdef void search_spans(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:

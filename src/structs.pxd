@@ -21,6 +21,8 @@ cdef enum:
     CACHE_LINE = 64
     PADDING = 16  # the widest vector; arrays read in whole vectors end on a multiple of this
     MAX_BOX_COLUMNS = 8
+    MAX_CUTS = 31
+    CELL_BITS = 21
     MAX_RANK = 64  # of the nearest centers that a screen looks for; each adds to its time
     MAX_LIMBS = 96  # enough to span float64's exponents with 2^40 rows
 
@@ -90,12 +92,22 @@ ctypedef struct Verdict:
     int32_t n_hits
     int32_t* hit_centers   # the centers that an open row may belong to, ascending
     uint32_t* hit_rows     # and for each, which rows
+    int64_t n_decisions    # exact distances that a perfect screen would have saved
     int64_t block
 
 # Memory that will be read next, for a tile to fetch while it computes.
 ctypedef struct Lookahead:
     const char* start
     int64_t size
+
+# A Z-order curve in a Frame. Each column is cut into 2^CELL_BITS cells, and each bit of a key,
+# from the top, is the next bit of one column's cell.
+ctypedef struct Curve:
+    float starts[MAX_BOX_COLUMNS]
+    float cells_per_unit[MAX_BOX_COLUMNS]
+    int n_cuts
+    int cut_columns[MAX_CUTS]
+    int cut_bits[MAX_CUTS]
 
 # Per-column totals over some rows.
 ctypedef struct Columns:
@@ -169,8 +181,7 @@ ctypedef struct Kernels:
     ) noexcept nogil
     void (*store_slack)(
         const float*, const float*, const Codebook*, float, float, uint16_t*) noexcept nogil
-    void (*curve_keys)(
-        const Block*, const int32_t*, const float*, int, int, int32_t*) noexcept nogil
+    void (*curve_keys)(const Block*, const Curve*, int, int32_t*) noexcept nogil
     void (*bound_block)(const Rows*, int64_t, double*) noexcept nogil
     void (*filter_boxes)(
         const double*, const Rows*, const int32_t*, int32_t, uint32_t*) noexcept nogil
@@ -198,6 +209,16 @@ cdef inline int bits_for(int64_t count) noexcept nogil:
     while (<uint64_t>1 << bits) < <uint64_t>count:
         bits += 1
     return bits
+
+
+cdef inline int32_t entries_with_bit(
+    const int32_t* entries, const uint32_t* masks, int32_t count, int bit, int32_t* out
+) noexcept nogil:
+    cdef int32_t i, kept = 0
+    for i in range(count):
+        out[kept] = entries[i]
+        kept += (masks[i] >> bit) & 1
+    return kept
 
 
 cdef inline bint is_suspect(double squared_distance) noexcept nogil:
@@ -230,13 +251,18 @@ cdef inline uint32_t block_mask(const Rows* rows, int64_t first) noexcept nogil:
     return <uint32_t>((<uint64_t>1 << block_size(rows, first)) - 1)
 
 
+cdef inline void prefetch_range(const void* start, int64_t size) noexcept nogil:
+    cdef int64_t offset
+    for offset from 0 <= offset < size by CACHE_LINE:
+        prefetch(<const char*>start + offset, 2)
+
+
 cdef inline void prefetch_rows(const Rows* rows, int64_t first, uint32_t lanes) noexcept nogil:
-    cdef int64_t offset, size = row_bytes(rows)
+    cdef int64_t size = row_bytes(rows)
     cdef const char* row
     while lanes:
         row = row_at(rows, first + lowest_bit(lanes))
-        for offset from 0 <= offset < size by CACHE_LINE:
-            prefetch(row + offset, 2)
+        prefetch_range(row, size)
         prefetch(row + size - 1, 2)
         lanes &= lanes - 1
 

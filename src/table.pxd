@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from kmeans_fast._core.job cimport Job
 from kmeans_fast._core.plan cimport Plan
 from kmeans_fast._core.structs cimport (
-    BLOCK, CACHE_LINE, Block, Frame, Lookahead, Precision, Rows, Weights, prefetch, row_at,
+    BLOCK, Block, Frame, Lookahead, Precision, Rows, Weights, prefetch_range, row_at,
 )
 
 
@@ -68,12 +68,10 @@ cdef inline const Block* packed_block(Table* table, int64_t block, int thread) n
 cdef inline Lookahead look_ahead(const Table* table, int64_t block) noexcept nogil:
     """Start fetching what a pass will read soon after this block, and return the bulk of it."""
     cdef const char* start
-    cdef int64_t offset
     block += table.lead
     if is_cached(table, block):
         start = table.cache + block * table.block_bytes
-        for offset from 0 <= offset < <int64_t>sizeof(Block) by CACHE_LINE:
-            prefetch(start + offset, 2)
+        prefetch_range(start, sizeof(Block))
         return Lookahead(start + sizeof(Block), table.block_bytes - sizeof(Block))
     if table.tiles_fetch_rows and block < table.n_blocks:
         return Lookahead(row_at(&table.rows, block * BLOCK), BLOCK * table.rows.stride)

@@ -16,6 +16,9 @@ foreach name : core_modules + ['binding']
   )
 endforeach
 
+# A loop over registers that is not unrolled keeps them in memory.
+unrolling = cc.get_id() == 'gcc' ? ['--param=max-completely-peeled-insns=1000'] : []
+
 foreach isa, build : instruction_sets
   if cc.has_multi_arguments(build[1])
     py.extension_module(
@@ -23,7 +26,7 @@ foreach isa, build : instruction_sets
       core_dir / 'kernels/kernels.pyx',
       cython_args: ['--module-name', 'kmeans_fast._core.kernels_' + isa],
       # Kernels are specialized by inlining with constant arguments, so inlining is not optional.
-      c_args: build[1] + [
+      c_args: build[1] + unrolling + [
         '-DSIMD_HEADER="@0@"'.format(build[0]),
         '-DCYTHON_INLINE=inline __attribute__((always_inline))',
       ],

@@ -6,33 +6,22 @@ cdef extern from *:
     const double BOX_UNDERFLOW "0x1p-1020"
 
 
-cdef void curve_keys(
-    const Block* block, const int32_t* cut_columns, const float* cut_widths, int n_cuts, int d,
-    int32_t* keys,
-) noexcept nogil:
-    """Each float32 row's place on a Z-order curve, one bit for each halving of its cell.
-
-    The cell starts around the frame's origin. Cut i halves it along `cut_columns[i]`, and the
-    halves have their middles `cut_widths[i]` to either side.
-    """
+cdef void curve_keys(const Block* block, const Curve* curve, int d, int32_t* keys) noexcept nogil:
+    """Each float32 row's place on the curve."""
     cdef const float* words = <const float*>(block + 1)
-    cdef float offsets[MAX_BOX_COLUMNS * BLOCK]
-    cdef vi key[VECTORS]
-    cdef vi sign
-    cdef float* column
-    cdef int cut, v
-    memcpy(offsets, words, d * BLOCK * sizeof(float))
-    for v in range(VECTORS):
-        key[v] = vi_splat(0)
-    for cut in range(n_cuts):
-        for v in range(VECTORS):
-            column = offsets + cut_columns[cut] * BLOCK + v * LANES
-            sign = vf_as_ints(vf_load(column)) >> 31
-            key[v] = key[v] + key[v] - sign
-            vf_store(column, vf_load(column) - vi_as_floats(
-                vf_as_ints(vf_splat(cut_widths[cut])) | vi_shift_left(sign, 31)))
-    for v in range(VECTORS):
-        vi_store(keys + v * LANES, key[v])
+    cdef vi cells[MAX_BOX_COLUMNS]
+    cdef vi key
+    cdef vf cell, last_cell = vf_splat((1 << CELL_BITS) - 1)
+    cdef int cut, j, lane
+    for lane from 0 <= lane < BLOCK by LANES:
+        for j in range(d):
+            cell = (vf_load(words + j * BLOCK + lane) - vf_splat(curve.starts[j])) * vf_splat(
+                curve.cells_per_unit[j])
+            cells[j] = vf_round(vf_min(vf_max(cell, vf_splat(0)), last_cell))
+        key = vi_splat(0)
+        for cut in range(curve.n_cuts):
+            key = key + key + ((cells[curve.cut_columns[cut]] >> curve.cut_bits[cut]) & vi_splat(1))
+        vi_store(keys + lane, key)
 
 
 cdef void bound_block(const Rows* rows, int64_t first, double* lane) noexcept nogil:

@@ -3,17 +3,23 @@
 cdef enum:
     ACCUMULATORS = 8  # part of the definition: reference.squared_distances has the same
     PARTS = ACCUMULATORS // DLANES
-    CENTERS_AT_ONCE = 8 // PARTS  # in all_distances: enough independent sums to hide latency
+    AT_ONCE = DLANES  # distances computed together: they hide each other's latency, and fill a vd
+
+# Rows to measure between, two by two.
+ctypedef struct Pairs:
+    const char* a[2 * BLOCK]
+    const char* b[2 * BLOCK]
+    double squared[2 * BLOCK]
 
 
-cdef inline double join_accumulators(vd* parts) noexcept nogil:
-    """Add the upper half of the accumulators to the lower until one is left."""
+cdef inline vd join_parts(vd* parts) noexcept nogil:
+    """Add the upper half of the accumulators to the lower until one vector is left."""
     cdef int p, half = PARTS // 2
     while half:
         for p in range(half):
             parts[p] = parts[p] + parts[p + half]
         half //= 2
-    return vd_sum(parts[0])
+    return parts[0]
 
 
 cdef inline void add_squares(
@@ -29,44 +35,73 @@ cdef inline void add_squares(
         j += DLANES
 
 
-cdef inline void squared_distances(
-    const char* a, Dtype a_dtype, const char** others, Dtype dtype, int n_others, int64_t d,
-    double* out,
+cdef inline void sum_squares(
+    const char** a, Dtype a_dtype, const char** b, Dtype b_dtype, int count, int64_t d, vd* sums
 ) noexcept nogil:
-    """The exact squared distance from row a to each of a few others."""
-    cdef vd parts[CENTERS_AT_ONCE][PARTS]
+    """The exact squared distances of a few pairs, but for adding up the lanes of each."""
+    cdef vd parts[AT_ONCE][PARTS]
     cdef int64_t j, whole = d & -ACCUMULATORS
-    cdef int c, p
-    for c in range(n_others):
+    cdef int i, p
+    for i in range(count):
         for p in range(PARTS):
-            parts[c][p] = vd_splat(0)
+            parts[i][p] = vd_splat(0)
     for j from 0 <= j < whole by ACCUMULATORS:
-        for c in range(n_others):
-            add_squares(parts[c], a, a_dtype, others[c], dtype, j, ACCUMULATORS)
-    for c in range(n_others):
-        add_squares(parts[c], a, a_dtype, others[c], dtype, whole, d & (ACCUMULATORS - 1))
-        out[c] = join_accumulators(parts[c])
+        for i in range(count):
+            add_squares(parts[i], a[i], a_dtype, b[i], b_dtype, j, ACCUMULATORS)
+    if whole < d:
+        for i in range(count):
+            add_squares(parts[i], a[i], a_dtype, b[i], b_dtype, whole, d & (ACCUMULATORS - 1))
+    for i in range(count):
+        sums[i] = join_parts(parts[i])
 
 
-cdef inline double squared_distance(
-    const char* a, Dtype a_dtype, const char* b, Dtype b_dtype, int64_t d
+cdef inline void measure_pairs_as(
+    Pairs* pairs, int count, Dtype a_dtype, Dtype b_dtype, int64_t d
 ) noexcept nogil:
-    cdef double result
-    # Constant arguments give the usual pairs of dtypes a loop without branches.
-    if a_dtype == F32 and b_dtype == F32:
-        squared_distances(a, F32, &b, F32, 1, d, &result)
-    elif a_dtype == F64 and b_dtype == F64:
-        squared_distances(a, F64, &b, F64, 1, d, &result)
-    elif a_dtype == U8 and b_dtype == F64:
-        squared_distances(a, U8, &b, F64, 1, d, &result)
+    cdef vd sums[AT_ONCE]
+    cdef int i = 0
+    while i + AT_ONCE <= count:
+        sum_squares(pairs.a + i, a_dtype, pairs.b + i, b_dtype, AT_ONCE, d, sums)
+        vd_store(pairs.squared + i, vd_sums(sums))
+        i += AT_ONCE
+    while i < count:
+        sum_squares(pairs.a + i, a_dtype, pairs.b + i, b_dtype, 1, d, sums)
+        pairs.squared[i] = vd_sum(sums[0])
+        i += 1
+
+
+cdef void measure_pairs(Pairs* pairs, int count, const Rows* a, const Rows* b) noexcept nogil:
+    # Constant arguments give the usual dtypes a loop without branches.
+    if a.dtype == F32 and b.dtype == F32:
+        measure_pairs_as(pairs, count, F32, F32, a.d)
+    elif a.dtype == F64 and b.dtype == F64:
+        measure_pairs_as(pairs, count, F64, F64, a.d)
+    elif a.dtype == U8 and b.dtype == F64:
+        measure_pairs_as(pairs, count, U8, F64, a.d)
     else:
-        squared_distances(a, a_dtype, &b, b_dtype, 1, d, &result)
-    return result
+        measure_pairs_as(pairs, count, a.dtype, b.dtype, a.d)
 
 
 cdef double distance(const Rows* a, int64_t i, const Rows* b, int64_t j) noexcept nogil:
     """The exact squared distance between row i of a and row j of b."""
-    return squared_distance(row_at(a, i), a.dtype, row_at(b, j), b.dtype, a.d)
+    cdef Pairs pairs
+    pairs.a[0] = row_at(a, i)
+    pairs.b[0] = row_at(b, j)
+    measure_pairs(&pairs, 1, a, b)
+    return pairs.squared[0]
+
+
+cdef inline int add_pairs(
+    Pairs* pairs, int count, const Rows* rows, int64_t first, uint32_t lanes, const char* center,
+    int32_t* lane_list,
+) noexcept nogil:
+    while lanes:
+        lane_list[count] = lowest_bit(lanes)
+        pairs.a[count] = row_at(rows, first + lowest_bit(lanes))
+        pairs.b[count] = center
+        lanes &= lanes - 1
+        count += 1
+    return count
 
 
 cdef void distances_to(
@@ -75,12 +110,12 @@ cdef void distances_to(
 ) noexcept nogil:
     """The exact squared distance from some rows of a block to one center, by lane."""
     cdef Rows X = rows[0]
-    cdef const char* other = row_at(centers, center)
-    cdef int r
-    while lanes:
-        r = lowest_bit(lanes)
-        out[r] = squared_distance(row_at(&X, first + r), X.dtype, other, centers.dtype, X.d)
-        lanes &= lanes - 1
+    cdef Pairs pairs
+    cdef int32_t lane_list[BLOCK]
+    cdef int i, count = add_pairs(&pairs, 0, &X, first, lanes, row_at(centers, center), lane_list)
+    measure_pairs(&pairs, count, rows, centers)
+    for i in range(count):
+        out[lane_list[i]] = pairs.squared[i]
 
 
 cdef void own_distances(
@@ -88,10 +123,14 @@ cdef void own_distances(
 ) noexcept nogil:
     """The exact squared distance from each row of a block to the center that its label names."""
     cdef Rows X = rows[0], C = centers[0]
-    cdef int r
-    for r in range(block_size(rows, first)):
-        out[r] = squared_distance(
-            row_at(&X, first + r), X.dtype, row_at(&C, labels[r]), C.dtype, X.d)
+    cdef Pairs pairs
+    cdef int r, size = block_size(rows, first)
+    for r in range(size):
+        pairs.a[r] = row_at(&X, first + r)
+        pairs.b[r] = C.data + labels[r] * C.stride
+    measure_pairs(&pairs, size, rows, centers)
+    for r in range(size):
+        out[r] = pairs.squared[r]
 
 
 cdef bint all_distances(
@@ -102,42 +141,30 @@ cdef bint all_distances(
     `scratch` holds the block's rows, each rounded up to PADDING. Returns whether the distances
     hint at NaN, overflow or underflow.
     """
-    cdef const char* group[CENTERS_AT_ONCE]
-    cdef double squared[CENTERS_AT_ONCE]
+    cdef const char* row[AT_ONCE]
+    cdef const char* group[AT_ONCE]
+    cdef vd sums[AT_ONCE]
+    cdef double roots[AT_ONCE]
+    cdef vd squared, total = vd_splat(0)
     cdef int64_t start, k = centers.n, d = rows.d, width = round_up(d, PADDING)
-    cdef int r, c, count, size = block_size(rows, first)
-    cdef double totals[CENTERS_AT_ONCE]
-    cdef double total = 0
-    for c in range(CENTERS_AT_ONCE):
-        totals[c] = 0
+    cdef int r, i, size = block_size(rows, first)
     for r in range(size):
         read_row(rows, first + r, scratch + r * width)
-    for start from 0 <= start < k by CENTERS_AT_ONCE:
-        count = <int>min(k - start, <int64_t>CENTERS_AT_ONCE)
-        for c in range(CENTERS_AT_ONCE):
-            group[c] = row_at(centers, min(start + c, k - 1))
+    for start from 0 <= start < k by AT_ONCE:
+        for i in range(AT_ONCE):
+            group[i] = row_at(centers, min(start + i, k - 1))
         for r in range(size):
-            squared_distances(
-                <const char*>(scratch + r * width), F64, group, F64, CENTERS_AT_ONCE, d, squared)
-            for c in range(CENTERS_AT_ONCE):
-                totals[c] += squared[c]
-            if count == CENTERS_AT_ONCE:
-                store_roots(squared, CENTERS_AT_ONCE, out, dtype, r * k + start)
+            for i in range(AT_ONCE):
+                row[i] = <const char*>(scratch + r * width)
+            sum_squares(row, F64, group, F64, AT_ONCE, d, sums)
+            squared = vd_sums(sums)
+            total = total + squared
+            vd_store(roots, vd_sqrt(squared))
+            if start + AT_ONCE <= k:
+                store_values(roots, AT_ONCE, out, dtype, r * k + start)
             else:
-                store_roots(squared, count, out, dtype, r * k + start)
-    for c in range(CENTERS_AT_ONCE):
-        total += totals[c]
-    return is_suspect(total)
-
-
-cdef inline void store_roots(
-    const double* squared, int count, char* out, Dtype dtype, int64_t at
-) noexcept nogil:
-    cdef double roots[CENTERS_AT_ONCE]
-    cdef int c
-    for c in range(CENTERS_AT_ONCE):
-        roots[c] = sqrt(squared[c])
-    store_values(roots, count, out, dtype, at)
+                store_values(roots, <int>(k - start), out, dtype, r * k + start)
+    return is_suspect(vd_sum(total))
 
 
 cdef inline void store_values(
@@ -155,26 +182,34 @@ cdef inline void store_values(
 cdef bint decide(const Rows* rows, const Rows* centers, Verdict* verdict) noexcept nogil:
     """Label the open rows. Return whether a distance hints at NaN, overflow or underflow."""
     cdef Rows X = rows[0], C = centers[0]
+    cdef Pairs pairs
+    cdef int32_t lane_list[2 * BLOCK]
+    cdef int32_t center_list[2 * BLOCK]
     cdef double best[BLOCK]
     cdef double squared
-    cdef int64_t first = verdict.block * BLOCK
-    cdef uint32_t lanes, undecided = verdict.open
-    cdef int32_t h, center
-    cdef int r
+    cdef uint32_t undecided = verdict.open
+    cdef int32_t center, h = 0
+    cdef int i, r, count
     cdef bint suspect = False
     for r in range(BLOCK):
         best[r] = INFINITY
-    for h in range(verdict.n_hits):
-        center = verdict.hit_centers[h]
-        lanes = verdict.hit_rows[h] & undecided
-        while lanes:
-            r = lowest_bit(lanes)
-            lanes &= lanes - 1
-            squared = squared_distance(
-                row_at(&X, first + r), X.dtype, row_at(&C, center), C.dtype, X.d)
+    while h < verdict.n_hits and undecided:
+        count = 0
+        while h < verdict.n_hits and count < BLOCK:
+            center = verdict.hit_centers[h]
+            for i in range(BLOCK):
+                center_list[count + i] = center
+            count = add_pairs(
+                &pairs, count, &X, verdict.block * BLOCK, verdict.hit_rows[h] & undecided,
+                C.data + center * C.stride, lane_list)
+            h += 1
+        measure_pairs(&pairs, count, rows, centers)
+        for i in range(count):
+            r = lane_list[i]
+            squared = pairs.squared[i]
             # Hits ascend, so a tie stays with the lowest index. Arithmetic, since the outcome
             # is a coin toss to the branch predictor.
-            verdict.labels[r] += (center - verdict.labels[r]) & -<int32_t>(squared < best[r])
+            verdict.labels[r] += (center_list[i] - verdict.labels[r]) & -<int32_t>(squared < best[r])
             best[r] = min(best[r], squared)
             if is_suspect(squared):
                 suspect = True

@@ -1,9 +1,9 @@
 """Everything that depends on the instruction set. The build compiles this module once for each."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from simd cimport *
 from kmeans_fast._core.structs cimport *

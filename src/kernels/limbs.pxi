@@ -66,11 +66,50 @@ cdef inline void move_rows_as(
             weight, grid, n_limbs, width, target + whole, source + whole if source else NULL)
 
 
+cdef inline void move_together(
+    const Rows* rows, Dtype dtype, const Moves* moves, const Grid* grid, int n_limbs, char* sums
+) noexcept nogil:
+    """A whole block of narrow rows, from one cluster to one other, is first added up in registers.
+
+    Row by row, each addition would wait for the store of the one before.
+    """
+    cdef Rows X = rows[0]
+    cdef double totals[2 * DLANES]
+    cdef vd scales = vd_load(grid.scales), one = vd_load(grid.weight_column)
+    cdef double* limbs
+    cdef int i, r, side
+    memset(totals, 0, sizeof(totals))
+    for r in range(BLOCK):
+        deposit(
+            load_doubles(row_at(&X, moves.first + r), dtype, 0, <int>X.d) * scales + one, grid,
+            n_limbs, DLANES, totals, NULL)
+    for side in range(1, -2 if moves.sources[0] >= 0 else 0, -2):
+        limbs = count_member(
+            sums, (moves.targets if side > 0 else moves.sources)[0] * sum_bytes(grid), side * BLOCK)
+        for i in range(n_limbs):
+            vd_store(limbs, vd_load(limbs) + vd_load(totals + i * DLANES) * vd_splat(side))
+            limbs += grid.width
+
+
+cdef inline bint all_equal(const int32_t* labels) noexcept nogil:
+    cdef uint32_t others = 0
+    cdef int lane
+    for lane from 0 <= lane < BLOCK by LANES:
+        others |= vf_bits(vi_ne(vi_load(labels + lane), vi_splat(labels[0])))
+    return not others
+
+
 cdef inline void move_unweighted(
     const Rows* rows, Dtype dtype, const Moves* moves, const Grid* grid, char* sums
 ) noexcept nogil:
-    if grid.n_limbs == 1:
+    cdef bint together = (
+        rows.d < DLANES and not ~moves.rows and all_equal(moves.targets) and all_equal(moves.sources))
+    if grid.n_limbs == 1 and together:
+        move_together(rows, dtype, moves, grid, 1, sums)
+    elif grid.n_limbs == 1:
         move_rows_as(rows, dtype, moves, NULL, grid, 1, sums)
+    elif grid.n_limbs == 2 and together:
+        move_together(rows, dtype, moves, grid, 2, sums)
     elif grid.n_limbs == 2:
         move_rows_as(rows, dtype, moves, NULL, grid, 2, sums)
     else:
@@ -159,5 +198,5 @@ cdef Mean divide_sum(
             store_values(values, ACCUMULATORS, center, dtype, start)
         else:
             store_values(values, <int>(d - start), center, dtype, start)
-    result.explained = result.weight * join_accumulators(parts)
+    result.explained = result.weight * vd_sum(join_parts(parts))
     return result

@@ -14,7 +14,7 @@ cdef inline int32_t find_hits(
 ) noexcept nogil:
     """List the entries that may be as near to some row as the one that scored `best` is.
 
-    Leaves places in the work list, not centers, in `hit_centers`.
+    A short list is kept whole. Leaves places in the work list, not centers, in `hit_centers`.
     """
     cdef const float* values = scores.values
     cdef int32_t* places = verdict.hit_centers
@@ -22,8 +22,9 @@ cdef inline int32_t find_hits(
     cdef vf cutoffs[VECTORS]
     cdef vf upper
     cdef Margin margin
-    cdef uint32_t rows
-    cdef int32_t place, n_hits = 0
+    cdef vi rows
+    cdef uint32_t hit
+    cdef int32_t place, n_hits = 0, count = scores.n_centers
     cdef int v
     for v in range(VECTORS):
         margin = margin_at(block, book, v * LANES)
@@ -31,11 +32,16 @@ cdef inline int32_t find_hits(
         vf_store(verdict.upper + v * LANES, upper)
         upper = upper + error_within(block, book, v * LANES, upper)
         cutoffs[v] = cutoff(&margin, upper, error_within(block, book, v * LANES, upper))
-    for place in range(scores.n_centers):
-        rows = rows_within(values + <int64_t>place * BLOCK, cutoffs)
-        places[n_hits] = place
-        hit_rows[n_hits] = rows
-        n_hits += rows != 0
+    for place in range(count):
+        hit_rows[place] = rows_within(values + <int64_t>place * BLOCK, cutoffs)
+    if count <= LANES:  # too few to repay the wait for a vector load of those stores
+        vi_store(places, vi_count(0))
+        return count
+    for place from 0 <= place < count by LANES:
+        rows = vi_load(<int32_t*>hit_rows + place)
+        hit = vf_bits(vi_ne(rows, vi_splat(0))) & ((1u << min(count - place, LANES)) - 1)
+        vi_store_where(places + n_hits, hit, vi_count(place))
+        n_hits += vi_store_where(<int32_t*>hit_rows + n_hits, hit, rows)
     return n_hits
 
 
@@ -43,30 +49,33 @@ cdef inline void narrow_hits(
     const Block* block, const Codebook* book, const Scores* scores, int32_t n_hits, Verdict* verdict
 ) noexcept nogil:
     """Test the open rows' hits again, now with each center's own error."""
+    cdef int32_t* hit_centers = verdict.hit_centers
+    cdef uint32_t* hit_rows = verdict.hit_rows
     cdef Margin margins[VECTORS]
     cdef vf cutoffs[VECTORS]
-    cdef uint32_t rows, seen = 0, still_open = 0
-    cdef int32_t h, place, center, kept = 0
+    cdef uint32_t rows, seen = 0, contested = verdict.open, still_open = 0
+    cdef int32_t h, place, center, kept = 0, n_pairs = 0
     cdef int v
     for h in range(n_hits):
-        verdict.hit_centers[kept] = verdict.hit_centers[h]
-        kept += (verdict.hit_rows[h] & verdict.open) != 0
+        hit_centers[kept] = hit_centers[h]
+        kept += (hit_rows[h] & contested) != 0
     for v in range(VECTORS):
         margins[v] = margin_at(block, book, v * LANES)
     for h in range(kept):
-        place = verdict.hit_centers[h]
+        place = hit_centers[h]
         center = scores.centers[place]
         for v in range(VECTORS):
             cutoffs[v] = cutoff(
-                &margins[v], vf_load(verdict.upper + v * LANES),
-                vf_splat(book.errors[center]))
-        rows = rows_within(scores.values + <int64_t>place * BLOCK, cutoffs) & verdict.open
-        verdict.hit_centers[h] = center
-        verdict.hit_rows[h] = rows
+                &margins[v], vf_load(verdict.upper + v * LANES), vf_splat(book.errors[center]))
+        rows = rows_within(scores.values + <int64_t>place * BLOCK, cutoffs) & contested
+        hit_centers[h] = center
+        hit_rows[h] = rows
         still_open |= seen & rows
         seen |= rows
+        n_pairs += count_bits(rows)
     verdict.n_hits = kept
     verdict.open = still_open
+    verdict.n_decisions = n_pairs - count_bits(contested & ~still_open)
 
 
 cdef void shortlist(
@@ -97,6 +106,7 @@ cdef void shortlist(
         vf_store(verdict.upper + v * LANES, vf_load(verdict.upper + v * LANES) + errors[v])
     verdict.open = contested
     verdict.n_hits = 0
+    verdict.n_decisions = 0
     if contested:
         narrow_hits(block, book, scores, n_hits, verdict)
 
@@ -122,7 +132,9 @@ cdef void shortlist_many(
         vf_store(scores.best + lane, ladder[rank - 1])
     verdict.n_hits = find_hits(block, book, scores, verdict)
     verdict.open = ~<uint32_t>0
+    verdict.n_decisions = -BLOCK * rank
     for h in range(verdict.n_hits):
+        verdict.n_decisions += count_bits(verdict.hit_rows[h])
         verdict.hit_centers[h] = scores.centers[verdict.hit_centers[h]]
 
 

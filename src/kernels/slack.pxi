@@ -11,32 +11,21 @@ cdef int32_t spend_slack(
     int32_t* work_list,
 ) noexcept nogil:
     """Take each center's drift off its slack, and list those left with no more than `growth`."""
-    cdef int32_t offsets[LANES]
     cdef vf left
     cdef uint32_t spent
     cdef int32_t c, count = 0
-    for c in range(LANES):
-        offsets[c] = c
     for c from 0 <= c < k by LANES:
         left = vf_fma(vf_load_bf16(stored + c), vf_splat(SLACK_DISCOUNT), -vf_load(drifts + c))
         vf_store(slack + c, left)
         spent = vf_bits(vf_le(left, vf_splat(growth)))
-        count += vi_store_where(work_list + count, spent, vi_load(offsets) + vi_splat(c))
+        count += vi_store_where(work_list + count, spent, vi_count(c))
     while count and work_list[count - 1] >= k:  # the last vector's padding
         count -= 1
     return count
 
 
-cdef inline vf least_of_each(vf* vectors) noexcept nogil:
-    """Lane i is the least value in vectors[i]. Overwrites the LANES vectors."""
-    cdef int i, count = LANES // 2
-    while count:
-        for i in range(count):
-            vectors[i] = vf_min(
-                vf_evens(vectors[2 * i], vectors[2 * i + 1]),
-                vf_odds(vectors[2 * i], vectors[2 * i + 1]))
-        count //= 2
-    return vectors[0]
+cdef inline vf least_of_pairs(vf a, vf b) noexcept nogil:
+    return vf_min(vf_evens(a, b), vf_odds(a, b))
 
 
 cdef inline vf largest_lane(vf values) noexcept nogil:
@@ -46,6 +35,19 @@ cdef inline vf largest_lane(vf values) noexcept nogil:
         values = vf_max(vf_evens(values, values), vf_odds(values, values))
         count //= 2
     return values
+
+
+cdef inline vf four_slacks(const Margin* margins, const vf* costs, const float* values) noexcept nogil:
+    """Each quarter of the result holds the least slack of one of four consecutive entries."""
+    cdef vf slacks[4]
+    cdef vf square, slack
+    cdef int i, v
+    for i in range(4):
+        for v in range(VECTORS):
+            square = least_square(&margins[v], vf_load(values + i * BLOCK + v * LANES))
+            slack = vf_fma(square, vf_rsqrt(square), costs[v])
+            slacks[i] = vf_min(slacks[i], slack) if v else slack
+    return least_of_pairs(least_of_pairs(slacks[0], slacks[1]), least_of_pairs(slacks[2], slacks[3]))
 
 
 cdef float measure_slack(
@@ -59,12 +61,11 @@ cdef float measure_slack(
     """
     cdef Margin margins[VECTORS]
     cdef vf costs[VECTORS]
-    cdef vf slacks[LANES]
+    cdef vf tree[DLANES]
     cdef float rises[LANES]
-    cdef vf square, slack, upper, rise = vf_splat(-INFINITY)
+    cdef vf slack, upper, rise = vf_splat(-INFINITY)
     # A slack is shrink * root - e - upper. Taking `shrink` out of the minimum saves a product.
     cdef float shrink = 1 - slop_for(book.centers.d) - RSQRT_ERROR
-    cdef const float* values
     cdef int32_t start
     cdef int i, v
     for v in range(VECTORS):
@@ -74,15 +75,13 @@ cdef float measure_slack(
         margins[v] = margin_at(block, book, v * LANES)
         costs[v] = (margins[v].error + upper) * vf_splat(-1 / shrink)
     for start from 0 <= start < scores.n_centers by LANES:
-        for i in range(LANES):
-            slacks[i] = vf_splat(0)
-            if start + (i & -4) < scores.n_centers:  # up to three past the list, as padding allows
-                values = scores.values + <int64_t>(start + i) * BLOCK
-                for v in range(VECTORS):
-                    square = least_square(&margins[v], vf_load(values + v * LANES))
-                    slack = vf_fma(square, vf_rsqrt(square), costs[v])
-                    slacks[i] = vf_min(slacks[i], slack) if v else slack
-        slack = least_of_each(slacks) * vf_splat(shrink)
+        for i in range(LANES // 4):
+            tree[i] = vf_splat(0)
+            if start + 4 * i < scores.n_centers:  # up to three past the list, as padding allows
+                tree[i] = four_slacks(margins, costs, scores.values + <int64_t>(start + 4 * i) * BLOCK)
+        for i in range(LANES // 4 - 1):
+            tree[LANES // 4 + i] = least_of_pairs(tree[2 * i], tree[2 * i + 1])
+        slack = tree[DLANES - 2] * vf_splat(shrink)
         vf_store(fresh + start, slack if first_block else vf_min(slack, vf_load(fresh + start)))
     vf_store(rises, largest_lane(rise))
     return rises[0]

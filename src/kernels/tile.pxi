@@ -17,12 +17,10 @@ cdef inline vi accumulate(Precision precision, vi total, vi rows, vi center) noe
 
 
 cdef inline void tile(
-    Precision precision, int size, const Block* block, const Codebook* book, const Scores* scores,
-    int32_t start, vf* best, const char* ahead, int64_t pace,
+    Precision precision, int size, const Block* block, const Codebook* book, const int32_t* centers,
+    float* out, vf* best, const char* ahead, int64_t pace,
 ) noexcept nogil:
-    """Score `size` entries of the work list. Entries past its end repeat the last."""
     cdef const int32_t* words = <const int32_t*>(block + 1)
-    cdef float* out = scores.values + <int64_t>start * BLOCK
     cdef const Code* codes[TILE_CENTERS]
     cdef vi totals[TILE_CENTERS][VECTORS]
     cdef vi center
@@ -30,7 +28,7 @@ cdef inline void tile(
     cdef int64_t w
     cdef int c, v
     for c in range(size):
-        codes[c] = code_at(book, scores.centers[min(start + c, scores.n_centers - 1)])
+        codes[c] = code_at(book, centers[c])
         for v in range(VECTORS):
             totals[c][v] = vi_splat(codes[c].bias if precision == INT8 else 0)
     for w in range(book.n_words):
@@ -54,37 +52,44 @@ cdef inline void tile(
 
 
 cdef inline void score_as(
-    Precision precision, const Block* block, const Codebook* shared_book, Scores* shared_scores,
+    Precision precision, const Block* block, const Codebook* shared_book, Scores* scores,
     Lookahead lookahead,
 ) noexcept nogil:
-    # Local copies tell the compiler that storing a score changes neither.
-    cdef Codebook book = shared_book[0]
-    cdef Scores scores
+    cdef Codebook book = shared_book[0]  # a copy, which storing a score cannot change
+    cdef const int32_t* centers = scores.centers
+    cdef float* out = scores.values
+    cdef int32_t last[TILE_CENTERS]
     cdef vf best[VECTORS]
     cdef const char* ahead = lookahead.start
+    cdef int32_t size, left = scores.n_centers
     # Spread evenly over the tiles, the fetching hides behind them instead of stalling the first.
-    cdef int64_t pace = min(<int64_t>CACHE_LINE, ceil_div(
-        lookahead.size, 2 * book.n_words * ceil_div(shared_scores.n_centers, TILE_CENTERS)))
-    cdef int32_t start, left
-    cdef int v
-    scores.centers = shared_scores.centers
-    scores.n_centers = shared_scores.n_centers
-    scores.values = shared_scores.values
+    cdef int64_t pace = min(
+        <int64_t>CACHE_LINE,
+        ceil_div(lookahead.size, 2 * book.n_words * ceil_div(left, TILE_CENTERS)))
+    cdef int c, v
     for v in range(VECTORS):
         best[v] = vf_splat(INFINITY)
-    for start from 0 <= start < scores.n_centers by TILE_CENTERS:
-        left = scores.n_centers - start
-        if left <= 2 < TILE_CENTERS:
-            tile(precision, 2, block, &book, &scores, start, best, ahead, pace)
-        elif left <= 4 < TILE_CENTERS:
-            tile(precision, 4, block, &book, &scores, start, best, ahead, pace)
-        elif left <= 6 < TILE_CENTERS:
-            tile(precision, 6, block, &book, &scores, start, best, ahead, pace)
-        else:
-            tile(precision, TILE_CENTERS, block, &book, &scores, start, best, ahead, pace)
+    while left > 0:
+        # Sizes are even. A tile of two would wait on its own sums, so ten is cut in six and four.
+        size = min(left + (left & 1), TILE_CENTERS) if not 8 == TILE_CENTERS < left <= 10 else 6
+        if left < size:
+            for c in range(TILE_CENTERS):
+                last[c] = centers[c if c < left else 0]
+            centers = last
+        if size == TILE_CENTERS:
+            tile(precision, TILE_CENTERS, block, &book, centers, out, best, ahead, pace)
+        elif size == 6 < TILE_CENTERS:
+            tile(precision, 6, block, &book, centers, out, best, ahead, pace)
+        elif size == 4 < TILE_CENTERS:
+            tile(precision, 4, block, &book, centers, out, best, ahead, pace)
+        elif size == 2 < TILE_CENTERS:
+            tile(precision, 2, block, &book, centers, out, best, ahead, pace)
         ahead += 2 * book.n_words * pace
+        centers += size
+        out += size * BLOCK
+        left -= size
     for v in range(VECTORS):
-        vf_store(shared_scores.best + v * LANES, best[v])
+        vf_store(scores.best + v * LANES, best[v])
 
 
 cdef void score(

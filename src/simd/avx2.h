@@ -20,6 +20,7 @@
 #define vd_min _mm256_min_pd
 #define vd_max _mm256_max_pd
 #define vf_sqrt _mm256_sqrt_ps
+#define vd_sqrt _mm256_sqrt_pd
 #define vf_rsqrt _mm256_rsqrt_ps
 #define vf_fma _mm256_fmadd_ps
 #define vd_fma _mm256_fmadd_pd
@@ -74,6 +75,11 @@ static inline double vd_sum(__m256d v) {
 
 #define vf_transpose vf_transpose
 #include "portable.h"
+
+#define ADD_HALVES(a, b) (_mm256_permute2f128_pd(a, b, 0x20) + _mm256_permute2f128_pd(a, b, 0x31))
+static inline vd vd_sums(const vd *v) {
+    return _mm256_hadd_pd(ADD_HALVES(v[0], v[2]), ADD_HALVES(v[1], v[3]));
+}
 
 static inline __attribute__((always_inline)) void vf_transpose(vf *v) {
     __m256 s[8], t[8];

@@ -23,6 +23,7 @@ typedef __mmask8 vd_mask;
 #define vd_min _mm512_min_pd
 #define vd_max _mm512_max_pd
 #define vf_sqrt _mm512_sqrt_ps
+#define vd_sqrt _mm512_sqrt_pd
 #define vf_rsqrt _mm512_rsqrt14_ps
 #define vf_fma _mm512_fmadd_ps
 #define vd_fma _mm512_fmadd_pd
@@ -77,6 +78,15 @@ static inline double vd_sum(__m512d v) {
 
 #define vf_transpose vf_transpose
 #include "portable.h"
+
+#define ADD_QUARTERS(a, b, low, high) (_mm512_shuffle_f64x2(a, b, low) + _mm512_shuffle_f64x2(a, b, high))
+static inline __attribute__((always_inline)) vd vd_sums(const vd *v) {
+    __m512d twos[2];
+    for (int i = 0; i < 2; i++)
+        twos[i] = ADD_QUARTERS(ADD_QUARTERS(v[i], v[i + 2], 0x44, 0xee),
+                               ADD_QUARTERS(v[i + 4], v[i + 6], 0x44, 0xee), 0x88, 0xdd);
+    return _mm512_unpacklo_pd(twos[0], twos[1]) + _mm512_unpackhi_pd(twos[0], twos[1]);
+}
 
 static inline __attribute__((always_inline)) void vf_transpose(vf *v) {
     __m512 t[16];

@@ -9,6 +9,7 @@
 #define vd_min vminq_f64
 #define vd_max vmaxq_f64
 #define vf_sqrt vsqrtq_f32
+#define vd_sqrt vsqrtq_f64
 #define vf_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vd_fma(a, b, c) vfmaq_f64(c, a, b)
 #define vf_round vcvtnq_s32_f32

@@ -52,6 +52,7 @@ typedef VECTOR(int64_t, DLANES) vlong;
 #define vf_splat(x) ((float)(x) - (vf){0})
 #define vi_splat(x) ((int32_t)(x) - (vi){0})
 #define vd_splat(x) ((double)(x) - (vd){0})
+#define vi_count(start) ((start) + LANEWISE(vi, LANES, i))
 #define vf_abs(v) ((vf)((vi)(v) & INT32_MAX))
 #define vd_abs(v) ((vd)((vlong)(v) & INT64_MAX))
 #define vf_as_ints(v) ((vi)(v))
@@ -89,6 +90,7 @@ static inline vf vf_max(vf a, vf b) { return vf_select(a > b, a, b); }
 static inline vd vd_min(vd a, vd b) { return vd_select((vi)(a < b), a, b); }
 static inline vd vd_max(vd a, vd b) { return vd_select((vi)(a > b), a, b); }
 static inline vf vf_sqrt(vf v) { return LANEWISE(vf, LANES, sqrtf(v[i])); }
+static inline vd vd_sqrt(vd v) { return LANEWISE(vd, DLANES, sqrt(v[i])); }
 static inline vf vf_fma(vf a, vf b, vf c) { return a * b + c; }
 static inline vd vd_fma(vd a, vd b, vd c) { return LANEWISE(vd, DLANES, fma(a[i], b[i], c[i])); }
 static inline vi vf_round(vf v) { return __builtin_convertvector(v + 0x3p22f - 0x3p22f, vi); }
@@ -105,6 +107,7 @@ static inline vf vf_odds(vf a, vf b) { return (vf){a[1], a[3], b[1], b[3]}; }
 
 #ifndef vd_sum
 static inline double vd_sum(vd v) { return v[0] + v[1]; }
+static inline vd vd_sums(const vd *v) { return (vd){v[0][0], v[1][0]} + (vd){v[0][1], v[1][1]}; }
 #endif
 
 #ifndef vf_load_f32

@@ -32,6 +32,7 @@ cdef extern from * nogil:
     vf vf_splat(float)
     vi vi_splat(int32_t)
     vd vd_splat(double)
+    vi vi_count(int32_t start)  # start, start + 1, ...
 
     # The first `count` values, then zeros. Memory past them is not touched.
     vf vf_load_f32(const float*, int count)
@@ -71,10 +72,12 @@ cdef extern from * nogil:
     vf vf_abs(vf)
     vd vd_abs(vd)
     vf vf_sqrt(vf)
+    vd vd_sqrt(vd)
     vf vf_rsqrt(vf)  # 1 / sqrt within 2^-11, for positive normal values
     vf vf_fma(vf a, vf b, vf c)  # a * b + c, rounded once or twice
     vd vd_fma(vd a, vd b, vd c)  # a * b + c, rounded once on every CPU
     double vd_sum(vd)  # adds the upper half to the lower until one lane is left
+    vd vd_sums(vd* vectors)  # the vd_sum of each of DLANES vectors
     vd vd_drop_lowest_bit(vd)  # of the bit pattern
     vi vi_shift_left(vi, int)
     vf vf_evens(vf a, vf b)  # of a's lanes followed by b's
