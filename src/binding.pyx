@@ -243,12 +243,13 @@ cdef class DenseStepper:
 
     @property
     def plan(self):
-        """The stage, precision, threads and peak bytes so far, for tests and benchmarks."""
+        """What the planner chose and what that has cost so far, for tests and benchmarks."""
         return {
             "stage": STAGES[<int>self.data.table.plan.stage],
             "precision": PRECISIONS[<int>self.data.table.precision],
             "n_threads": self.job.n_threads,
             "peak_bytes": self.job.peak_allocated,
+            "shared_seconds": self.job.shared_seconds,
         }
 
     def seed(self, uint64_t seed, int n_trials):

@@ -45,7 +45,8 @@ ctypedef struct Job:
     int64_t max_memory  # 0 for no limit beyond the contract
     Overrides overrides
     bint (*interrupted)() noexcept nogil  # asked now and then, on the calling thread
-    double next_poll
+    double last_poll
+    double shared_seconds  # spent in loops that threads can share; only benchmarks read it
     Allocation* allocations
     int64_t allocated
     int64_t peak_allocated

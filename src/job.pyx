@@ -6,6 +6,7 @@ from kmeans_fast._hardware import usable_cores
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cython.parallel cimport prange, threadid
+from libc.math cimport fabs
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, getenv, malloc
 from libc.string cimport memset
@@ -147,37 +148,50 @@ cdef void choose_threads(Job* job, double cycles) noexcept nogil:
         job.n_threads = <int>min(<double>thread_limit(job.n_threads), cycles / CYCLES_PER_THREAD)
 
 
-cdef void poll(Job* job) noexcept nogil:
+cdef double seconds_now() noexcept nogil:
     cdef timespec now
-    cdef double tick
-    if job.interrupted:
-        timespec_get(&now, TIME_UTC)
-        tick = (now.tv_sec + 1e-9 * now.tv_nsec) * POLLS_PER_SECOND
-        if not job.next_poll - 1 <= tick < job.next_poll:  # the clock may also be set back
-            if job.next_poll and job.interrupted():
-                job.status = CANCELLED
-            job.next_poll = tick + 1
+    timespec_get(&now, TIME_UTC)
+    return now.tv_sec + 1e-9 * now.tv_nsec
+
+
+cdef void poll(Job* job) noexcept nogil:
+    """Ask whether the caller has been interrupted, if it is time to. Only on the calling thread."""
+    cdef double now = seconds_now()
+    if fabs(now - job.last_poll) * POLLS_PER_SECOND >= 1:  # the clock may also be set back
+        if job.last_poll and job.interrupted and job.interrupted():
+            job.status = CANCELLED
+        job.last_poll = now
 
 
 cdef void run(Job* job, Task task, void* context, int64_t n_items, double cycles) noexcept nogil:
     """Call `task` on ranges that cover n_items, each item taking about `cycles`."""
     cdef int64_t i, grain = <int64_t>(MAX_TASK_CYCLES / cycles) + 1
     cdef bint eager = job.overrides.eager_threads > 0
-    cdef bint brief = n_items * cycles < CYCLES_PER_THREAD and not eager
-    if job.n_threads == 1 or brief or n_items == 1 or forked:
-        for i in range(1 if brief else ceil_div(n_items, grain)):
-            if not job.status:
-                task(context, i * grain, min((i + 1) * grain, n_items), 0)
-                if not brief:
-                    poll(job)
+    if job.status or not n_items:
         return
-    grain = min(grain, ceil_div(n_items, job.n_threads * TASKS_PER_THREAD))
-    grain = max(grain, 1 if eager else <int64_t>(MIN_TASK_CYCLES / cycles) + 1)
-    for i in prange(ceil_div(n_items, grain), num_threads=job.n_threads, schedule="dynamic"):
-        if not job.status:
-            task(context, i * grain, min((i + 1) * grain, n_items), threadid())
-            if threadid() == 0:
-                poll(job)
+    if n_items * cycles < CYCLES_PER_THREAD and not eager:
+        task(context, 0, n_items, 0)
+        return
+
+    job.shared_seconds -= seconds_now()
+    if job.n_threads == 1 or n_items == 1 or forked:
+        for i in range(ceil_div(n_items, grain)):
+            run_task(job, task, context, i * grain, min((i + 1) * grain, n_items), 0)
+    else:
+        grain = min(grain, ceil_div(n_items, job.n_threads * TASKS_PER_THREAD))
+        grain = max(grain, 1 if eager else <int64_t>(MIN_TASK_CYCLES / cycles) + 1)
+        for i in prange(ceil_div(n_items, grain), num_threads=job.n_threads, schedule="dynamic"):
+            run_task(job, task, context, i * grain, min((i + 1) * grain, n_items), threadid())
+    job.shared_seconds += seconds_now()
+
+
+cdef inline void run_task(
+    Job* job, Task task, void* context, int64_t start, int64_t stop, int thread
+) noexcept nogil:
+    if not job.status:
+        task(context, start, stop, thread)
+        if thread == 0:
+            poll(job)
 
 
 def _note_fork():

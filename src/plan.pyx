@@ -104,8 +104,9 @@ cdef Stage best_stage(const Job* job, const Rows* X, int64_t k) noexcept nogil:
     if job.overrides.stage >= 0:
         return FLAT if k == 1 or (job.overrides.stage == BOXES and X.d > MAX_BOX_COLUMNS) else (
             <Stage>job.overrides.stage)
-    # A box rules out centers only if it is smaller than a cluster in every direction.
-    if X.d <= MAX_BOX_COLUMNS and k * X.d >= 24 and X.n >= max(k, 16) * (16 << X.d):
+    # A box must be several times smaller than a cluster in every direction to settle a block, and
+    # at large k to rule out most centers. The factors are fitted to measurements.
+    if X.d <= MAX_BOX_COLUMNS and k > 1 and X.n >= min(max(k, 16), 256) * 3 * 6.0 ** X.d:
         return BOXES
     if k >= MIN_BOUNDED_CENTERS and X.n >= MIN_BOUNDED_BLOCKS * BLOCK:
         return BOUNDS
@@ -134,7 +135,7 @@ cdef Plan plan_fit(
     if plan.stage == BOXES and spare >= order_bytes + n * (9 + X.d):
         plan.copy_rows = spare >= order_bytes + n * (9 + X.d + row_bytes(X))
         # Few blocks are screened, and few centers for each: packing them again is cheap.
-        plan.precision = first_precision(job, X.d, 2, False)
+        plan.precision = <Precision>job.overrides.precision if job.overrides.precision >= 0 else FLOAT32
         return plan
 
     plan.precision = first_precision(job, X.d, k / 3.0 if plan.stage else k, True)

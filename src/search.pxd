@@ -16,6 +16,8 @@ ctypedef struct Worker:
     # For the stage that makes the work lists: each has room for k entries and PADDING more.
     int32_t* lists[3]
     uint32_t* masks[2]
+    int64_t top_node  # boxes: whose candidates lists[0] holds in this pass, or -1
+    int32_t top_count
     Effort effort
     int64_t n_moved
     bint suspect  # of NaN, overflow or underflow

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from kmeans_fast._core.boxes cimport Boxes, node_at, top_node_of
 from kmeans_fast._core.codebook cimport pack_codebook
-from kmeans_fast._core.job cimport Job, allocate, allocate_filled, release, run
+from kmeans_fast._core.job cimport Job, allocate, allocate_filled, poll, release, run
 from kmeans_fast._core.plan cimport BOXES, Effort, block_cycles
 from kmeans_fast._core.potential cimport (
     Potential, close_potential, credit, draw, open_potential, refresh, units,
@@ -397,6 +397,7 @@ cdef int64_t kmeans_plusplus(
             s.potential.total_at_rescale = 0
         indices[n_chosen] = drawn[s.winner]
         n_chosen += 1
+        poll(job)
         if n_chosen < data.k:
             run(job, commit_winner if n_chosen > 1 else commit_first, &s, s.n_nodes,
                 winning_cycles(&s, n_chosen))

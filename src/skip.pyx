@@ -96,19 +96,20 @@ cdef void search_nodes(void* context, int64_t start, int64_t stop, int thread) n
     cdef Worker* worker = search.workers + thread
     cdef int32_t* top_list = worker.lists[0]
     cdef uint32_t* top_boxes = worker.masks[0]
-    cdef int32_t c, count, top_count = 0, k = <int32_t>search.book.centers.n
+    cdef int32_t c, count, k = <int32_t>search.book.centers.n
     cdef int64_t node
     for node in range(start, stop):
-        if node == start or node % BLOCK == 0:
+        if node // BLOCK != worker.top_node:
+            worker.top_node = node // BLOCK
             search.table.job.kernels.filter_boxes(
                 top_node_of(skipping.boxes, node), &search.book.centers, search.everyone, k,
                 top_boxes)
-            top_count = 0
+            worker.top_count = 0
             for c in range(k):
-                top_list[top_count] = c
-                top_boxes[top_count] = top_boxes[c]
-                top_count += top_boxes[c] != 0
-        count = entries_with_bit(top_list, top_boxes, top_count, node % BLOCK, worker.lists[1])
+                top_list[worker.top_count] = c
+                top_boxes[worker.top_count] = top_boxes[c]
+                worker.top_count += top_boxes[c] != 0
+        count = entries_with_bit(top_list, top_boxes, worker.top_count, node % BLOCK, worker.lists[1])
         search_node(skipping, worker, node, worker.lists[1], count)
     settle_pending(search, worker)
 
@@ -117,6 +118,9 @@ cdef void search_boxes(Skipping* skipping) noexcept nogil:
     """One pass with work lists from the boxes."""
     cdef Table* table = skipping.search.table
     cdef int64_t n_nodes = skipping.boxes.n_nodes
+    cdef int thread
+    for thread in range(0 if table.job.status else table.job.n_threads):
+        skipping.search.workers[thread].top_node = -1
     if not skipping.owners:
         skipping.owners = <int32_t*>allocate_filled(table.job, n_nodes * BLOCK * sizeof(int32_t), -1)
     run(table.job, search_nodes, skipping, n_nodes, BLOCK * block_cycles(

@@ -4,6 +4,7 @@ cdef enum:
     ACCUMULATORS = 8  # part of the definition: reference.squared_distances has the same
     PARTS = ACCUMULATORS // DLANES
     AT_ONCE = DLANES  # distances computed together: they hide each other's latency, and fill a vd
+    HALF = AT_ONCE // 2
 
 # Rows to measure between, two by two.
 ctypedef struct Pairs:
@@ -141,29 +142,31 @@ cdef bint all_distances(
     `scratch` holds the block's rows, each rounded up to PADDING. Returns whether the distances
     hint at NaN, overflow or underflow.
     """
-    cdef const char* row[AT_ONCE]
+    cdef const char* two_rows[AT_ONCE]
     cdef const char* group[AT_ONCE]
     cdef vd sums[AT_ONCE]
     cdef double roots[AT_ONCE]
     cdef vd squared, total = vd_splat(0)
-    cdef int64_t start, k = centers.n, d = rows.d, width = round_up(d, PADDING)
+    cdef int64_t start, at, k = centers.n, d = rows.d, width = round_up(d, PADDING)
     cdef int r, i, size = block_size(rows, first)
     for r in range(size):
         read_row(rows, first + r, scratch + r * width)
-    for start from 0 <= start < k by AT_ONCE:
+    for start from 0 <= start < k by HALF:
         for i in range(AT_ONCE):
-            group[i] = row_at(centers, min(start + i, k - 1))
-        for r in range(size):
+            group[i] = row_at(centers, min(start + i % HALF, k - 1))
+        for r in range(0, size, 2):
             for i in range(AT_ONCE):
-                row[i] = <const char*>(scratch + r * width)
-            sum_squares(row, F64, group, F64, AT_ONCE, d, sums)
+                two_rows[i] = <const char*>(scratch + min(r + i // HALF, size - 1) * width)
+            sum_squares(two_rows, F64, group, F64, AT_ONCE, d, sums)
             squared = vd_sums(sums)
             total = total + squared
             vd_store(roots, vd_sqrt(squared))
-            if start + AT_ONCE <= k:
-                store_values(roots, AT_ONCE, out, dtype, r * k + start)
-            else:
-                store_values(roots, <int>(k - start), out, dtype, r * k + start)
+            for i in range(min(size - r, 2)):
+                at = (r + i) * k + start
+                if start + HALF <= k:
+                    store_values(roots + i * HALF, HALF, out, dtype, at)
+                else:
+                    store_values(roots + i * HALF, <int>(k - start), out, dtype, at)
     return is_suspect(vd_sum(total))
 
 

@@ -2,6 +2,7 @@
 
 cdef enum:
     VECTORS = BLOCK // LANES
+    PREFETCHES = (LANES + 7) // 8  # for each word, so that one tile can fetch a whole block
 
 
 cdef inline vi accumulate(Precision precision, vi total, vi rows, vi center) noexcept nogil:
@@ -18,37 +19,42 @@ cdef inline vi accumulate(Precision precision, vi total, vi rows, vi center) noe
 
 cdef inline void tile(
     Precision precision, int size, const Block* block, const Codebook* book, const int32_t* centers,
-    float* out, vf* best, const char* ahead, int64_t pace,
+    float* out, vf* best, Lookahead* lookahead,
 ) noexcept nogil:
-    cdef const int32_t* words = <const int32_t*>(block + 1)
+    """Score the block against `size` centers, two vectors of rows at a time."""
+    cdef const int32_t* words
     cdef const Code* codes[TILE_CENTERS]
-    cdef vi totals[TILE_CENTERS][VECTORS]
+    cdef vi totals[TILE_CENTERS][2]
     cdef vi center
     cdef vf value
     cdef int64_t w
-    cdef int c, v
+    cdef int c, v, lane
     for c in range(size):
         codes[c] = code_at(book, centers[c])
-        for v in range(VECTORS):
-            totals[c][v] = vi_splat(codes[c].bias if precision == INT8 else 0)
-    for w in range(book.n_words):
-        prefetch(ahead + 2 * w * pace, 2)
-        prefetch(ahead + 2 * w * pace + pace, 2)
+    for lane from 0 <= lane < BLOCK by 2 * LANES:
+        words = <const int32_t*>(block + 1) + lane
         for c in range(size):
-            center = vi_splat((<const int32_t*>(codes[c] + 1))[w])
-            for v in range(VECTORS):
-                totals[c][v] = accumulate(
-                    precision, totals[c][v], vi_load(words + w * BLOCK + v * LANES), center)
-    for c in range(size):
-        for v in range(VECTORS):
-            if precision == FLOAT32:
-                value = vi_as_floats(totals[c][v])
-            else:
-                value = vi_to_floats(totals[c][v]) * vf_load(block.step + v * LANES)
-                value = vf_fma(
-                    value, vf_splat(codes[c].factor), vf_splat(codes[c].squared_length))
-            vf_store(out + c * BLOCK + v * LANES, value)
-            best[v] = vf_min(best[v], value)
+            for v in range(2):
+                totals[c][v] = vi_splat(codes[c].bias if precision == INT8 else 0)
+        for w in range(book.n_words):
+            for v in range(PREFETCHES):
+                prefetch(lookahead.start, 2)
+                lookahead.start += lookahead.size
+            for c in range(size):
+                center = vi_splat((<const int32_t*>(codes[c] + 1))[w])
+                for v in range(2):
+                    totals[c][v] = accumulate(
+                        precision, totals[c][v], vi_load(words + w * BLOCK + v * LANES), center)
+        for c in range(size):
+            for v in range(2):
+                if precision == FLOAT32:
+                    value = vi_as_floats(totals[c][v])
+                else:
+                    value = vi_to_floats(totals[c][v]) * vf_load(block.step + lane + v * LANES)
+                    value = vf_fma(
+                        value, vf_splat(codes[c].factor), vf_splat(codes[c].squared_length))
+                vf_store(out + c * BLOCK + lane + v * LANES, value)
+                best[lane // LANES + v] = vf_min(best[lane // LANES + v], value)
 
 
 cdef inline void score_as(
@@ -60,31 +66,30 @@ cdef inline void score_as(
     cdef float* out = scores.values
     cdef int32_t last[TILE_CENTERS]
     cdef vf best[VECTORS]
-    cdef const char* ahead = lookahead.start
     cdef int32_t size, left = scores.n_centers
-    # Spread evenly over the tiles, the fetching hides behind them instead of stalling the first.
-    cdef int64_t pace = min(
-        <int64_t>CACHE_LINE,
-        ceil_div(lookahead.size, 2 * book.n_words * ceil_div(left, TILE_CENTERS)))
     cdef int c, v
+    # From here on `size` is the step between prefetches. Spread evenly over the tiles, the
+    # fetching hides behind them instead of stalling the first.
+    lookahead.size = min(<int64_t>CACHE_LINE, ceil_div(
+        lookahead.size, PREFETCHES * VECTORS // 2 * book.n_words * ceil_div(left, TILE_CENTERS)))
     for v in range(VECTORS):
         best[v] = vf_splat(INFINITY)
     while left > 0:
-        # Sizes are even. A tile of two would wait on its own sums, so ten is cut in six and four.
-        size = min(left + (left & 1), TILE_CENTERS) if not 8 == TILE_CENTERS < left <= 10 else 6
+        size = left + (left & 1)
+        # A tile of two would wait on its own sums, so the one before leaves it four.
+        size = size - 4 if size == TILE_CENTERS + 2 > 6 else min(size, TILE_CENTERS)
         if left < size:
             for c in range(TILE_CENTERS):
                 last[c] = centers[c if c < left else 0]
             centers = last
         if size == TILE_CENTERS:
-            tile(precision, TILE_CENTERS, block, &book, centers, out, best, ahead, pace)
-        elif size == 6 < TILE_CENTERS:
-            tile(precision, 6, block, &book, centers, out, best, ahead, pace)
-        elif size == 4 < TILE_CENTERS:
-            tile(precision, 4, block, &book, centers, out, best, ahead, pace)
-        elif size == 2 < TILE_CENTERS:
-            tile(precision, 2, block, &book, centers, out, best, ahead, pace)
-        ahead += 2 * book.n_words * pace
+            tile(precision, TILE_CENTERS, block, &book, centers, out, best, &lookahead)
+        elif TILE_CENTERS > 6 and size == 6:
+            tile(precision, 6, block, &book, centers, out, best, &lookahead)
+        elif TILE_CENTERS > 4 and size == 4:
+            tile(precision, 4, block, &book, centers, out, best, &lookahead)
+        elif size == 2:
+            tile(precision, 2, block, &book, centers, out, best, &lookahead)
         centers += size
         out += size * BLOCK
         left -= size

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define LANES 8
-#define TILE_CENTERS 2
+#define TILE_CENTERS 6
 #define INT8_ROW_BIAS 128
 
 #define INTS(v) ((__m256i)(v))
@@ -65,6 +65,18 @@ static inline __m128i load_bytes(const void *p, int n) {
     for (int i = 0; i < n && i < 8; i++) halves[0] |= (unsigned long long)bytes[i] << 8 * i;
     for (int i = 8; i < n; i++) halves[1] |= (unsigned long long)bytes[i] << 8 * (i - 8);
     return _mm_set_epi64x(halves[1], halves[0]);
+}
+
+#define vi_store_where(p, bits, v) store_where(p, bits, (__m256)(v))
+static inline int store_where(int *p, unsigned bits, __m256 v) {
+    /* The places of each nibble's set bits, two bits apiece. */
+    static const int places[16] = {0, 0, 1, 4, 2, 8, 9, 36, 3, 12, 13, 52, 14, 56, 57, 228};
+    __m256i order = _mm256_srlv_epi32(
+        _mm256_set_m128i(_mm_set1_epi32(places[bits >> 4]), _mm_set1_epi32(places[bits & 15])),
+        _mm256_setr_epi32(0, 2, 4, 6, 0, 2, 4, 6));
+    v = _mm256_permutevar_ps(v, order);
+    _mm256_storeu2_m128((float *)p + __builtin_popcount(bits & 15), (float *)p, v);
+    return __builtin_popcount(bits);
 }
 
 #define vd_sum vd_sum

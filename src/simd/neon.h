@@ -2,7 +2,7 @@
 #include <arm_neon.h>
 
 #define LANES 4
-#define TILE_CENTERS 2
+#define TILE_CENTERS 8
 
 #define vf_min vminq_f32
 #define vf_max vmaxq_f32

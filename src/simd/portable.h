@@ -9,7 +9,7 @@
 
 #ifndef LANES
 #define LANES 4
-#define TILE_CENTERS 1
+#define TILE_CENTERS 4
 #endif
 #define DLANES (LANES / 2)
 

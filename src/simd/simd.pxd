@@ -9,7 +9,7 @@ cdef extern from * nogil:
     enum:
         LANES            # float32 or int32 values in a vector
         DLANES           # float64 values in a vector
-        TILE_CENTERS     # centers in a tile: as many as leave the accumulators in registers
+        TILE_CENTERS     # 4, 6 or 8: as many as leave two accumulators for each in registers
         INT16_COST       # time of vi_dot16, where a float32 subtraction and vf_fma take 3
         INT8_COST        # time of vi_dot8, likewise
         INT8_ROW_BIAS    # what vi_dot8 needs added to its first factor, to make it unsigned

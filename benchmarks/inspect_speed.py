@@ -1,0 +1,163 @@
+"""Measurements of kmeans_fast against itself: threads, dtypes, hostile data and small calls.
+
+    python benchmarks/inspect_speed.py [TABLE ...]
+"""
+
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import datasets
+import numpy as np
+from contenders import ITERATIONS
+from race import SETS, starting_centers
+
+import kmeans_fast
+from kmeans_fast import _fit
+from kmeans_fast._core import binding, job
+
+Table = Iterator[list[Any]]
+
+
+def best_times(*calls: Callable[[], Any], seconds: float = 1.0) -> list[float]:
+    """Each call's best time in milliseconds. They take turns, so noise hits them alike."""
+    times: list[list[float]] = [[] for _ in calls]
+    while len(times[0]) < 3 or sum(map(sum, times)) < seconds * len(calls):
+        for call, record in zip(calls, times, strict=True):
+            began = time.perf_counter()
+            call()
+            record.append(time.perf_counter() - began)
+    return [1000 * min(record) for record in times]
+
+
+def lloyd(X: Any, start: np.ndarray, **options: Any) -> Callable[[], Any]:
+    options = {"init": start, "max_iter": ITERATIONS, "tol": 0, **options}
+    return lambda: kmeans_fast.kmeans(X, len(start), **options)
+
+
+def workloads() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    for workload in SETS["main"].split():
+        name, k = workload.split(":")
+        X = datasets.load(name)
+        yield workload, X, starting_centers(X, int(k), 0)
+
+
+@contextmanager
+def plain_kernel() -> Iterator[None]:
+    job.override(precision=binding.PRECISIONS.index("float32"), stage=binding.STAGES.index("flat"))
+    yield
+    job.override()
+
+
+def serial_share(call: Callable[[], Any]) -> float:
+    """The part of a fit's time that is not in loops that threads can share."""
+    plans = []
+
+    class Watched:
+        def __init__(self, *arguments: Any) -> None:
+            self.stepper = binding.DenseStepper(*arguments)
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(self.stepper, name)
+
+        def __del__(self) -> None:
+            plans.append(self.stepper.plan)
+
+    with mock.patch.object(_fit, "DenseStepper", Watched):
+        began = time.perf_counter()
+        call()
+        elapsed = time.perf_counter() - began
+    return 1 - plans[0]["shared_seconds"] / elapsed
+
+
+def threads() -> Table:
+    cores = job.default_threads()
+    yield ["Workload", "1 thread, ms", f"{cores} threads", "Serial", "Limit on 16", "Limit on 64"]
+    for workload, X, start in workloads():
+        one, many = best_times(*(lloyd(X, start, n_threads=count) for count in (1, cores)))
+        if one > 50:
+            serial = min(serial_share(lloyd(X, start, n_threads=1)) for _ in range(2))
+            limits = [f"{1 / (serial + (1 - serial) / count):.0f}x" for count in (16, 64)]
+            yield [workload, f"{one:.0f}", f"{one / many:.2f}x", f"{serial:.1%}", *limits]
+
+
+def forms() -> Table:
+    import pandas as pd
+
+    makers: dict[str, Callable[[np.ndarray], Any]] = {
+        "float32": np.float32,
+        "float64": np.float64,
+        "float16": np.float16,
+        "uint8": np.uint8,
+        "Fortran": np.asfortranarray,
+        "pandas": pd.DataFrame,
+    }
+    yield ["Workload, ms", *makers]
+    for workload, X, start in workloads():
+        if workload in ("pixels:256", "patches:256", "sift:1024", "fashion:10"):
+            times = best_times(*(lloyd(make(X), start) for make in makers.values()), seconds=0.5)
+            yield [workload, *(f"{ms:.0f}" for ms in times)]
+
+
+def hostile() -> Table:
+    yield ["Data", "d", "k", "Planned, ms", "Plain float32 kernel, ms", "Ratio"]
+    rng = np.random.default_rng(0)
+    for n, d, k in ((500_000, 3, 64), (100_000, 32, 8), (50_000, 128, 256)):
+        noise = rng.standard_normal((n, d), np.float32)
+        cases = {name: noise.copy() for name in ("one dominant column", "wild outliers")}
+        cases["one dominant column"][:, 0] = rng.choice([-1e5, 1e5], n)
+        cases["wild outliers"][::500] *= 10 ** rng.uniform(3, 12, (n // 500, 1))
+        cases["all rows equal"] = np.ones_like(noise)
+        for name, X in cases.items():
+            call = lloyd(X, X[:k])
+            planned, plain = best_times(call, plain_kernel()(call), seconds=0.3)
+            yield [name, d, k, f"{planned:.1f}", f"{plain:.1f}", f"{planned / plain:.2f}"]
+
+
+def queries() -> Table:
+    from sklearn.cluster import KMeans
+
+    yield ["Call", "Rows", "d", "k", "kmeans_fast, ms", "scikit-learn, ms", "Speed-up"]
+    for name, k, n in (
+        ("patches", 256, 1),
+        ("patches", 256, 100),
+        ("patches", 256, 100_000),
+        ("pixels", 16, 2_000_000),
+        ("gpt2", 256, 20_000),
+    ):
+        X = datasets.load(name)
+        centers = starting_centers(X, k, 0)
+        X = X[:n]
+        ours = kmeans_fast.KMeans.from_centers(centers)
+        theirs = KMeans(k, init=centers, max_iter=1).fit(centers)
+        pairs = {m: (getattr(ours, m), getattr(theirs, m)) for m in ("predict", "score", "transform")}
+        if n == 1:
+            pairs["assign"] = (lambda X, c=centers: kmeans_fast.assign(X, c), theirs.predict)
+        for method, pair in pairs.items():
+            # Not in turns: each library's idle threads would spin during the other's call.
+            a, b = (best_times(lambda f=f, X=X: f(X), seconds=0.4)[0] for f in pair)
+            yield [f"`{method}`", f"{n:,}", X.shape[1], k, f"{a:.3g}", f"{b:.3g}", f"{b / a:.1f}x"]
+
+
+def startup() -> Table:
+    code = "import numpy, time; t = time.perf_counter(); import kmeans_fast"
+    command = [sys.executable, "-P", "-c", code + "; print(time.perf_counter() - t)"]
+    yield ["Import after NumPy, ms"]
+    yield [f"{1000 * min(float(subprocess.check_output(command)) for _ in range(7)):.1f}"]
+
+
+TABLES = {table.__name__: table for table in (threads, forms, hostile, queries, startup)}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or TABLES:
+        for i, row in enumerate(TABLES[name]()):
+            print("|", " | ".join(map(str, row)), "|", flush=True)
+            if i == 0:
+                print("|---" + "|--:" * (len(row) - 1) + "|")
+        print()
