@@ -107,7 +107,7 @@ def predict(contender: str, X: np.ndarray, start: np.ndarray, seed: int) -> Call
 
         model = kmeans(k, C=start, n_init=1, max_iter=1).fit(start)
     else:
-        model = _estimator(contender, k, init=start, max_iter=1).fit(start)
+        model = _estimator(contender, k, init=start, max_iter=1).fit(np.vstack([start, start]))
     return lambda: (model.predict(X), start)[1]
 
 

@@ -23,7 +23,8 @@ from contenders import EVENTS, MODULES, installed
 SETS = {
     "main": "digits:10 pixels:16 pixels:256 flights:8 flights:100 noise:256 patches:256 sift:1024 "
     "fashion:10 fashion:256 gpt2:1024",
-    "unseen": "",
+    "unseen": "chroma:16384 diamonds:2 diamonds:30 movies:50 filters:256 codes:512 words:2048 "
+    "tiles:64",
 }
 OURS = "kmeans_fast"
 MAX_ELKAN_BOUNDS = 1 << 30  # Elkan keeps n * k of them

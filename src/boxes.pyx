@@ -29,7 +29,8 @@ cdef void key_blocks(void* context, int64_t start, int64_t stop, int thread) noe
     cdef int r, index_bits = bits_for(table.X.n)
     for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
         table.job.kernels.pack_rows(
-            &table.X, first, &table.frame, FLOAT32, 0, scratch_columns(table, thread),
+            &table.X, first, &table.frame, FLOAT32, table.lead * BLOCK, 0,
+            scratch_columns(table, thread),
             scratch_block(table, thread))
         table.job.kernels.curve_keys(
             scratch_block(table, thread), keying.curve, <int>table.X.d, keys)

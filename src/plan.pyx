@@ -14,7 +14,6 @@ cdef enum:
     MAX_SCREENED_COLUMNS = 1 << 16  # the margins assume it, and one packed block is then 8 MB
     MIN_SCREENED_ROWS = 8  # fewer do not repay packing the centers
     MIN_BOUNDED_CENTERS = 24  # with fewer, a block's own clusters are most of its work list
-    LONG_LIST = 64
     MIN_BOUNDED_BLOCKS = 16
     MIN_PROBED_BLOCKS = 32
     BLOCKS_PER_PROBE = 128
@@ -38,9 +37,13 @@ cdef double decision_cycles(int64_t d) noexcept nogil:
     return 40 + 0.6 * d
 
 
+cdef int tile_fetches(const Rows* X, int64_t k) noexcept nogil:
+    return BLOCK if k >= 64 or row_bytes(X) <= 16 else BLOCK // 2 if k >= 4 else 0
+
+
 cdef Precision first_precision(const Job* job, int64_t d, double k, bint cached) noexcept nogil:
     """The screen that is cheapest if the data is kind to it."""
-    cdef double rounding = 0 if cached else 6.0 * d * 16 / job.kernels.lanes
+    cdef double rounding = 0 if cached else (100 + 6.0 * d) * 16 / job.kernels.lanes
     cdef double float32 = block_cycles(job, FLOAT32, d, k)
     cdef double int16 = block_cycles(job, INT16, d, k) + rounding
     cdef double int8 = block_cycles(job, INT8, d, k) + rounding + 4 * decision_cycles(d)
@@ -117,7 +120,7 @@ cdef Plan plan_fit(
     Job* job, const Rows* X, int64_t k, bint weighted, int64_t sum_bytes
 ) noexcept nogil:
     """Spend the memory that a fit can do without, on what saves the most time first."""
-    cdef Plan plan = Plan(EXACT, best_stage(job, X, k), False, False, 1, 0, k, 1, k >= LONG_LIST)
+    cdef Plan plan = Plan(EXACT, best_stage(job, X, k), False, False, 1, 0, k, 1, tile_fetches(X, k))
     cdef int64_t n = round_up(X.n, BLOCK), n_blocks = n // BLOCK
     cdef int64_t order_bytes = n * (16 if X.selection else 8), cache_bytes, slack_bytes
     # Per row: two sets of labels, the seeding's or the sort's arrays, and the weights.
@@ -157,14 +160,14 @@ cdef Plan plan_fit(
 
 
 cdef Plan plan_update(Job* job, const Rows* X, int64_t k, int64_t sum_bytes) noexcept nogil:
-    cdef Plan plan = Plan(EXACT, FLAT, False, False, 1, 0, k, 1, k >= LONG_LIST)
+    cdef Plan plan = Plan(EXACT, FLAT, False, False, 1, 0, k, 1, tile_fetches(X, k))
     plan_sums(job, &plan, k, sum_bytes, memory_limit(job, X, k) - 16 * X.n - 24 * k * X.d)
     return plan
 
 
 cdef Plan plan_query(Job* job, const Rows* X, int64_t k, int64_t rank) noexcept nogil:
     """One pass, so nothing that is built first or kept would pay."""
-    cdef Plan plan = Plan(first_precision(job, X.d, k, False), FLAT, False, False, 1, 0, k, 1, k >= LONG_LIST)
+    cdef Plan plan = Plan(first_precision(job, X.d, k, False), FLAT, False, False, 1, 0, k, 1, tile_fetches(X, k))
     cdef bint few = X.n < MIN_SCREENED_ROWS and job.overrides.precision < 0
     if few or 2 * rank > k or rank > MAX_RANK:
         plan.precision = EXACT

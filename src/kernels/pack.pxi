@@ -76,6 +76,8 @@ cdef void transpose(
     cdef const char** upcoming = NULL
     find_rows(rows, first, group)
     if rows.dtype == F32 and rows.d <= 4:
+        if lead and not rows.selection:
+            prefetch_range(group[0] + lead * rows.stride, LANES * 4 * sizeof(float))
         transpose_narrow(group, <int>rows.d, frame, columns)
         return
     if lead:
@@ -175,12 +177,15 @@ cdef inline int32_t row_bias() noexcept nogil:
 
 cdef void pack_rows(
     const Rows* rows, int64_t first, const Frame* frame, Precision precision, int64_t lead,
-    float* columns, Block* block,
+    int fetch_from, float* columns, Block* block,
 ) noexcept nogil:
-    """Pack the block that starts at row `first`. `columns` is scratch for `transpose`."""
+    """Pack the block that starts at row `first`. `columns` is scratch for `transpose`.
+
+    Meanwhile fetch the block that is `lead` rows further on, from lane `fetch_from`.
+    """
     cdef int lane
     for lane from 0 <= lane < BLOCK by LANES:
-        transpose(rows, first + lane, lead, frame, columns)
+        transpose(rows, first + lane, lead if lane >= fetch_from else 0, frame, columns)
         pack_lanes(columns, rows.d, precision, False, frame.unit, block, lane)
 
 
