@@ -10,9 +10,33 @@ cdef enum:
     MAX_INTEGER_LENGTH = 32000
 
 
+# LANES rows in the frame, one in each lane.
+ctypedef struct Lanes:
+    float* columns  # [d][LANES], padded with zeros
+    vf squared_length
+    vf largest  # magnitude
+
+
+cdef inline void store_columns(Lanes* lanes, int64_t j, const vf* columns, int count) noexcept nogil:
+    cdef vf squares[4]
+    cdef vf peaks[4]
+    cdef int i
+    for i in range(count):
+        vf_store(lanes.columns + (j + i) * LANES, columns[i])
+        if i < 4:
+            squares[i] = columns[i] * columns[i]
+            peaks[i] = vf_abs(columns[i])
+        else:
+            squares[i % 4] = vf_fma(columns[i], columns[i], squares[i % 4])
+            peaks[i % 4] = vf_max(vf_abs(columns[i]), peaks[i % 4])
+    lanes.squared_length += (squares[0] + squares[1]) + (squares[2] + squares[3])
+    lanes.largest = vf_max(
+        lanes.largest, vf_max(vf_max(peaks[0], peaks[1]), vf_max(peaks[2], peaks[3])))
+
+
 cdef inline void transpose_square(
     const char** group, const char** upcoming, Dtype dtype, int64_t j, int count,
-    const Frame* frame, float* columns,
+    const Frame* frame, Lanes* lanes,
 ) noexcept nogil:
     cdef vf square[LANES]
     cdef int r
@@ -23,11 +47,12 @@ cdef inline void transpose_square(
                 prefetch(upcoming[r] + j * item_bytes(dtype) + CACHE_LINE, 2)
         square[r] = load_framed(group[r], dtype, j, count, frame)
     vf_transpose(square)
-    for r in range(LANES):
-        vf_store(columns + (j + r) * LANES, square[r])
+    store_columns(lanes, j, square, LANES)
 
 
-cdef inline void transpose_narrow(const char** group, int d, const Frame* frame, float* columns) noexcept nogil:
+cdef inline void transpose_narrow(
+    const char** group, int d, const Frame* frame, Lanes* lanes
+) noexcept nogil:
     """For float32 rows of up to four columns, which would leave most of a square empty."""
     cdef vf quads[4]
     cdef vf evens, odds, more_evens, more_odds
@@ -39,21 +64,20 @@ cdef inline void transpose_narrow(const char** group, int d, const Frame* frame,
     quads[0], quads[2] = vf_evens(evens, more_evens), vf_odds(evens, more_evens)
     quads[1], quads[3] = vf_evens(odds, more_odds), vf_odds(odds, more_odds)
     for j in range(4):
-        vf_store(
-            columns + j * LANES,
-            (quads[j] - vf_splat(frame.float_origin[j])) * vf_splat(<float>frame.scale))
+        quads[j] = (quads[j] - vf_splat(frame.float_origin[j])) * vf_splat(<float>frame.scale)
+    store_columns(lanes, 0, quads, 4)
 
 
 cdef inline void transpose_as(
     const char** group, const char** upcoming, Dtype dtype, int64_t d, const Frame* shared_frame,
-    float* columns,
+    Lanes* lanes,
 ) noexcept nogil:
     cdef Frame frame = shared_frame[0]
     cdef int64_t j, whole = d & -LANES
     for j from 0 <= j < whole by LANES:
-        transpose_square(group, upcoming, dtype, j, LANES, &frame, columns)
+        transpose_square(group, upcoming, dtype, j, LANES, &frame, lanes)
     if whole < d:
-        transpose_square(group, upcoming, dtype, whole, <int>(d - whole), &frame, columns)
+        transpose_square(group, upcoming, dtype, whole, <int>(d - whole), &frame, lanes)
 
 
 cdef inline void find_rows(const Rows* rows, int64_t first, const char** group) noexcept nogil:
@@ -67,10 +91,11 @@ cdef inline void find_rows(const Rows* rows, int64_t first, const char** group) 
             group[r] = row_at(rows, min(first + r, rows.n - 1))
 
 
-cdef void transpose(
+cdef Lanes transpose(
     const Rows* rows, int64_t first, int64_t lead, const Frame* frame, float* columns
 ) noexcept nogil:
-    """LANES rows as float[d][LANES], zero padded. Fetches the rows that lie `lead` further on."""
+    """Also fetches the rows that lie `lead` further on, unless that is 0."""
+    cdef Lanes lanes = Lanes(columns, vf_splat(0), vf_splat(0))
     cdef const char* group[LANES]
     cdef const char* later[LANES]
     cdef const char** upcoming = NULL
@@ -78,90 +103,79 @@ cdef void transpose(
     if rows.dtype == F32 and rows.d <= 4:
         if lead and not rows.selection:
             prefetch_range(group[0] + lead * rows.stride, LANES * 4 * sizeof(float))
-        transpose_narrow(group, <int>rows.d, frame, columns)
-        return
+        transpose_narrow(group, <int>rows.d, frame, &lanes)
+        return lanes
     if lead:
         upcoming = later
         find_rows(rows, first + lead, later)
     if rows.dtype == F32:
-        transpose_as(group, upcoming, F32, rows.d, frame, columns)
+        transpose_as(group, upcoming, F32, rows.d, frame, &lanes)
     elif rows.dtype == F64:
-        transpose_as(group, upcoming, F64, rows.d, frame, columns)
+        transpose_as(group, upcoming, F64, rows.d, frame, &lanes)
     else:
-        transpose_as(group, upcoming, rows.dtype, rows.d, frame, columns)
-
-
-cdef inline vf measure_lanes(const float* columns, int64_t d, vf* largest) noexcept nogil:
-    """Each lane's squared length and largest magnitude."""
-    cdef vf squares[4]
-    cdef vf peaks[4]
-    cdef vf x
-    cdef int64_t j
-    cdef int i
-    for i in range(4):
-        squares[i] = vf_splat(0)
-        peaks[i] = vf_splat(0)
-    for j in range(0, d, 4):
-        for i in range(4):
-            x = vf_load(columns + (j + i) * LANES)
-            squares[i] = vf_fma(x, x, squares[i])
-            peaks[i] = vf_max(peaks[i], vf_abs(x))
-    largest[0] = vf_max(vf_max(peaks[0], peaks[1]), vf_max(peaks[2], peaks[3]))
-    return (squares[0] + squares[1]) + (squares[2] + squares[3])
+        transpose_as(group, upcoming, rows.dtype, rows.d, frame, &lanes)
+    return lanes
 
 
 cdef inline vf round_lanes(
-    const float* columns, int64_t d, int per_word, vf step, int32_t bias, int32_t* words,
+    const float* columns, int64_t d, Precision precision, vf step, int32_t bias, int32_t* words,
     vf* length,
 ) noexcept nogil:
     """Round to multiples of `step` and pack into words. Return the length of what is lost."""
     cdef vf lost[4]
+    cdef vi units[4]
     cdef vf x, inverse = vf_splat(1) / step
-    cdef vi unit, word, squared_units = vi_splat(0)
-    cdef int64_t w
-    cdef int i, bits = 32 // per_word
+    cdef vi low, high, squared_units = vi_splat(0), half = vi_splat(0xffff)
+    cdef int64_t j
+    cdef int i
     for i in range(4):
         lost[i] = vf_splat(0)
-    for w in range(ceil_div(d, per_word)):
-        word = vi_splat(0)
-        for i in range(per_word):
-            x = vf_load(columns + (w * per_word + i) * LANES)
-            unit = vf_round(x * inverse)
-            x = vf_fma(vi_to_floats(unit), -step, x)
+    for j in range(0, d, 4):
+        for i in range(4):
+            x = vf_load(columns + (j + i) * LANES)
+            units[i] = vf_round(x * inverse)
+            x = vf_fma(vi_to_floats(units[i]), -step, x)
             lost[i] = vf_fma(x, x, lost[i])
-            squared_units = squared_units + unit * unit
-            word = word | vi_shift_left(unit & vi_splat((1 << bits) - 1), i * bits)
-        vi_store(words + w * BLOCK, word ^ vi_splat(bias))
+        # As int16 pairs. For int8, these are the even and the odd bytes of one word.
+        low = (units[0] & half) | vi_shift_left(units[2 if precision == INT8 else 1], 16)
+        high = (units[1 if precision == INT8 else 2] & half) | vi_shift_left(units[3], 16)
+        squared_units = squared_units + vi_dot16(vi_dot16(vi_splat(0), low, low), high, high)
+        if precision == INT8:
+            low = (low & vi_splat(0xff00ff)) | vi_shift_left(high & vi_splat(0xff00ff), 8)
+            vi_store(words + j // 4 * BLOCK, low ^ vi_splat(bias))
+        else:
+            vi_store(words + j // 2 * BLOCK, low)
+            if j + 2 < d:
+                vi_store(words + (j // 2 + 1) * BLOCK, high)
     length[0] = step * vf_sqrt(vi_to_floats(squared_units))
     return vf_sqrt((lost[0] + lost[1]) + (lost[2] + lost[3]))
 
 
-cdef void pack_lanes(
-    float* columns, int64_t d, Precision precision, bint as_center, float unit, Block* block,
-    int lane,
+cdef inline void pack_lanes(
+    Lanes lanes, int64_t d, Precision precision, bint as_center, float unit, Block* block, int lane
 ) noexcept nogil:
     cdef int32_t* words = <int32_t*>(block + 1) + lane
-    cdef vf largest, length, error, step = vf_splat(0), lost = vf_splat(0)
-    cdef vf squared = measure_lanes(columns, d, &largest)
-    cdef vf_mask tame = vf_le(squared, vf_splat(MAX_SQUARED_LENGTH))
+    cdef float* columns = lanes.columns
+    cdef vf_mask tame = vf_le(lanes.squared_length, vf_splat(MAX_SQUARED_LENGTH))
+    cdef vf largest, error, zero = vf_splat(0), step = zero, lost = zero
+    cdef vf length = vf_sqrt(vf_select(tame, lanes.squared_length, zero))
     cdef int64_t j
     if vf_bits(tame) != (1 << LANES) - 1:
         for j in range(d):
-            vf_store(columns + j * LANES, vf_select(tame, vf_load(columns + j * LANES), lost))
-        squared = measure_lanes(columns, d, &largest)
+            vf_store(columns + j * LANES, vf_select(tame, vf_load(columns + j * LANES), zero))
 
-    length = vf_sqrt(squared)
     if precision == FLOAT32:
         for j in range(d):
             vi_store(words + j * BLOCK, vf_as_ints(vf_load(columns + j * LANES)))
     else:
         step = vf_max(length * vf_splat(1.0 / MAX_INTEGER_LENGTH), vf_splat(LEAST_STEP))
         if precision == INT16:
-            lost = round_lanes(columns, d, 2, step, 0, words, &length)
+            lost = round_lanes(columns, d, INT16, step, 0, words, &length)
         else:
-            largest = largest * vf_splat(1.0 / INT8_CENTER_MAX if as_center else 1.0 / 127)
+            largest = vf_select(tame, lanes.largest, zero) * vf_splat(
+                1.0 / INT8_CENTER_MAX if as_center else 1.0 / 127)
             step = vf_max(step, vf_splat(unit) if unit else largest)
-            lost = round_lanes(columns, d, 4, step, 0 if as_center else row_bias(), words, &length)
+            lost = round_lanes(columns, d, INT8, step, 0 if as_center else row_bias(), words, &length)
 
     # Framing moves a row by u of its length, and an unfused vf_fma hides as much of `lost`.
     error = vf_fma(length, vf_splat(3 * UNIT_ROUNDOFF), vf_splat(TINY))
@@ -185,8 +199,9 @@ cdef void pack_rows(
     """
     cdef int lane
     for lane from 0 <= lane < BLOCK by LANES:
-        transpose(rows, first + lane, lead if lane >= fetch_from else 0, frame, columns)
-        pack_lanes(columns, rows.d, precision, False, frame.unit, block, lane)
+        pack_lanes(
+            transpose(rows, first + lane, lead if lane >= fetch_from else 0, frame, columns),
+            rows.d, precision, False, frame.unit, block, lane)
 
 
 cdef void pack_centers(
@@ -200,8 +215,9 @@ cdef void pack_centers(
     cdef int64_t w, n_words = book.n_words
     cdef int lane, size = block_size(&book.centers, first)
     for lane from 0 <= lane < size by LANES:
-        transpose(&book.centers, first + lane, 0, frame, columns)
-        pack_lanes(columns, book.centers.d, book.precision, True, 0, scratch, lane)
+        pack_lanes(
+            transpose(&book.centers, first + lane, 0, frame, columns),
+            book.centers.d, book.precision, True, 0, scratch, lane)
         bias = vi_splat(0)
         if book.precision == INT8:
             for w in range(n_words):
