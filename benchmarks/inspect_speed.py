@@ -1,6 +1,6 @@
 """Measurements of kmeans_fast against itself: threads, dtypes, hostile data and small calls.
 
-    python benchmarks/inspect_speed.py [TABLE ...]
+python benchmarks/inspect_speed.py [TABLE ...]
 """
 
 import subprocess
@@ -135,7 +135,9 @@ def queries() -> Table:
         X = X[:n]
         ours = kmeans_fast.KMeans.from_centers(centers)
         theirs = KMeans(k, init=centers, max_iter=1).fit(centers)
-        pairs = {m: (getattr(ours, m), getattr(theirs, m)) for m in ("predict", "score", "transform")}
+        pairs = {
+            m: (getattr(ours, m), getattr(theirs, m)) for m in ("predict", "score", "transform")
+        }
         if n == 1:
             pairs["assign"] = (lambda X, c=centers: kmeans_fast.assign(X, c), theirs.predict)
         for method, pair in pairs.items():

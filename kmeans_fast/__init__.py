@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from kmeans_fast._config import show_config
 from kmeans_fast._core.binding import Step
-from kmeans_fast._fit import ConvergenceWarning, KMeansResult, kmeans, kmeans_plusplus
+from kmeans_fast._fit import KMeansResult, kmeans, kmeans_plusplus
 from kmeans_fast._queries import assign, nearest, update_centers
+from kmeans_fast._warnings import ConvergenceWarning
 
 if TYPE_CHECKING:
     from kmeans_fast import reference

@@ -87,7 +87,9 @@ def _working_dtype(dtypes: Iterable[np.dtype]) -> np.dtype:
 def _from_container(data: Any, name: str) -> np.ndarray:
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(data):
-        raise TypeError(f"{name} is sparse, but dense data is required. Convert it with .toarray().")
+        raise TypeError(
+            f"{name} is sparse, but dense data is required. Convert it with .toarray()."
+        )
     if not hasattr(data, "columns") or 0 in data.shape:
         return _as_array(data, name)
     if hasattr(data, "iloc"):  # pandas

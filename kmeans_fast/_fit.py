@@ -12,16 +12,13 @@ from kmeans_fast._core import binding
 from kmeans_fast._core.binding import DenseStepper, Step, StoppingRule
 from kmeans_fast._options import RandomSource, as_seed, check_int
 from kmeans_fast._starts import TrainingSet, default_trials, draw_start, fixed_start
+from kmeans_fast._warnings import warn
 
 HISTORY = np.dtype([("inertia", np.float64), ("n_moved", np.int64)])
 ALGORITHMS = ("lloyd", "elkan")
 MAX_TRIALS = 32  # as in src/seeding.pyx
 
 Callback = Callable[[Step], bool | None]
-
-
-class ConvergenceWarning(UserWarning):
-    """A fit stopped at `max_iter`, or X has fewer distinct rows than clusters."""
 
 
 class KMeansResult(NamedTuple):
@@ -119,33 +116,6 @@ def kmeans(
     -------
     KMeansResult
     """
-    result, concerns = fit(
-        X, n_clusters, init, n_init, max_iter, tol, inertia_tol, algorithm, sample_weight,
-        max_samples, random_state, n_threads, max_memory, callback, progress,
-    )  # fmt: skip
-    for concern in concerns:
-        warnings.warn(concern, ConvergenceWarning, stacklevel=2)
-    return result
-
-
-def fit(
-    X: Any,
-    n_clusters: int,
-    init: Any,
-    n_init: int,
-    max_iter: int,
-    tol: float,
-    inertia_tol: float = 0.0,
-    algorithm: str = "lloyd",
-    sample_weight: Any = None,
-    max_samples: int | None = None,
-    random_state: RandomSource = None,
-    n_threads: int | None = None,
-    max_memory: int | None = None,
-    callback: Callback | None = None,
-    progress: bool = False,
-) -> tuple[KMeansResult, list[str]]:
-    """`kmeans`, returning the text of its convergence warnings for the caller to raise."""
     X = as_matrix(X)
     n_clusters = _options.check_n_clusters(n_clusters, len(X))
     n_init = check_int(n_init, "n_init")
@@ -156,7 +126,7 @@ def fit(
     given = fixed_start(init, X, n_clusters)
     if given is not None and n_init > 1:
         message = f"init fixes the start, so it runs once and not n_init={n_init} times."
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
         n_init = 1
     seed = as_seed(random_state)
     weights = as_weights(sample_weight, len(X))
@@ -180,7 +150,9 @@ def fit(
             data = TrainingSet(X, weights, selection)
             centers = draw_start(init, data, stepper, n_clusters, seed, start)
         title = (f"k-means {start + 1}/{n_init}" if n_init > 1 else "k-means") if progress else ""
-        outcome = loop.run_with_bar(stepper, centers, title) if title else loop.run(stepper, centers)
+        outcome = (
+            loop.run_with_bar(stepper, centers, title) if title else loop.run(stepper, centers)
+        )
         if best is None or outcome[0].inertia < best[0].inertia:
             best = outcome
         del outcome  # its labels, before the next start makes more
@@ -193,7 +165,9 @@ def fit(
         labels, inertia = binding.assign_and_measure(X, result.centers, weights, n_threads)
         sizes = np.bincount(labels, minlength=n_clusters)
         result = result._replace(labels=labels, inertia=inertia, sizes=sizes)
-    return result, concerns
+    for concern in concerns:
+        warn(concern)
+    return result
 
 
 class _Loop:
@@ -317,5 +291,5 @@ def kmeans_plusplus(
     )
     indices, n_distinct = stepper.seed(seed, n_trials)
     if n_distinct < n_clusters:
-        warnings.warn(_too_few_rows(n_distinct, n_clusters), ConvergenceWarning, stacklevel=2)
+        warn(_too_few_rows(n_distinct, n_clusters))
     return X[indices].astype(center_dtype(X), copy=False), indices

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 
 if not find_spec("kmeans_fast._core.job"):
     raise ImportError(
-        f"kmeans_fast was imported from its source folder, {os.path.dirname(__file__)}, which holds "
-        "no compiled modules. Install it with 'pip install .', and start Python in another folder "
-        "or with 'python -P'."
+        f"kmeans_fast was imported from its source folder, {os.path.dirname(__file__)}, which "
+        "holds no compiled modules. Install it with 'pip install .', and start Python in another "
+        "folder or with 'python -P'."
     )
 
 from kmeans_fast._core import job

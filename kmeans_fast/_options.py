@@ -36,7 +36,9 @@ def check_tolerance(value: Any, name: str) -> float:
 def check_n_clusters(n_clusters: Any, n_rows: int) -> int:
     n_clusters = check_int(n_clusters, "n_clusters", most=MAX_CLUSTERS)
     if n_clusters > n_rows:
-        raise ValueError(f"n_clusters={n_clusters} is more than the rows of X (n_samples={n_rows}).")
+        raise ValueError(
+            f"n_clusters={n_clusters} is more than the rows of X (n_samples={n_rows})."
+        )
     return n_clusters
 
 

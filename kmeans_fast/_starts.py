@@ -83,7 +83,9 @@ def _call(init: Callable[..., Any], data: TrainingSet, n_clusters: int, seed: in
     rows = rows.astype(center_dtype(rows), copy=False).view()
     rows.flags.writeable = False
     random_state = np.random.RandomState(np.random.MT19937(seed))
-    return fixed_start(np.asarray(init(rows, n_clusters, random_state=random_state)), rows, n_clusters)
+    return fixed_start(
+        np.asarray(init(rows, n_clusters, random_state=random_state)), rows, n_clusters
+    )
 
 
 def _random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:

@@ -48,7 +48,9 @@ def assign(X: np.ndarray, centers: np.ndarray) -> np.ndarray:
     return np.concatenate(labels).astype(np.int32)
 
 
-def nearest(X: np.ndarray, centers: np.ndarray, n_nearest: int = 1) -> tuple[np.ndarray, np.ndarray]:
+def nearest(
+    X: np.ndarray, centers: np.ndarray, n_nearest: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's distances to its nearest centers, and their indices."""
     ranks = [c.argsort(axis=1, kind="stable")[:, :n_nearest] for c in _distance_chunks(X, centers)]
     indices = np.concatenate(ranks).astype(np.int32)
@@ -169,7 +171,9 @@ def kmeans(
     labels = assign(X, centers)
     while relocate(X, centers, labels, weights):
         labels = assign(X, centers)
-    return Result(centers, labels, math.fsum(weights * squared_distances(X, centers[labels])), n_iter)
+    return Result(
+        centers, labels, math.fsum(weights * squared_distances(X, centers[labels])), n_iter
+    )
 
 
 def _uniforms(seed: int) -> Iterator[float]:
@@ -216,7 +220,9 @@ def kmeans_plusplus(
         cumulative = potentials(distances).cumsum()
         if not (total := int(cumulative[-1])):
             break
-        draws = [min(int(next(uniforms) * total), total - 1) for _ in range(n_trials if chosen else 1)]
+        draws = [
+            min(int(next(uniforms) * total), total - 1) for _ in range(n_trials if chosen else 1)
+        ]
         trials = cumulative.searchsorted(draws, side="right")
         outcomes = squared_distances(X, X[trials, None])
         if chosen:

@@ -253,7 +253,7 @@ cdef class DenseStepper:
         }
 
     def seed(self, uint64_t seed, int n_trials):
-        """Greedy k-means++: k indices into the selected rows, and how many of those are distinct."""
+        """Greedy k-means++: k indices into the selected rows, and how many are distinct."""
         indices = empty(self.data.k, INT64)
         cdef int64_t[::1] out = indices
         cdef int64_t n_distinct

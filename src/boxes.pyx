@@ -29,7 +29,7 @@ cdef void key_blocks(void* context, int64_t start, int64_t stop, int thread) noe
     cdef int r, index_bits = bits_for(table.X.n)
     for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
         table.job.kernels.pack_rows(
-            &table.X, first, &table.frame, FLOAT32, table.lead * BLOCK, 0,
+            &table.X, first, &table.frame, FLOAT32, table.lead * BLOCK,
             scratch_columns(table, thread),
             scratch_block(table, thread))
         table.job.kernels.curve_keys(
@@ -87,10 +87,11 @@ cdef void bound_nodes(void* context, int64_t start, int64_t stop, int thread) no
     cdef double* top
     cdef double extreme
     cdef int64_t node, end
-    cdef int lane
+    cdef int lane, last_lane
     for node in range(start, stop):
         ends = <double*>node_at(boxes, node)
         top = <double*>top_node_of(boxes, node)
+        last_lane = BLOCK - 1 if node == boxes.n_nodes - 1 else node % BLOCK
         for lane in range(BLOCK):
             table.job.kernels.bound_block(
                 &table.rows, min(node * BLOCK + lane, table.n_blocks - 1) * BLOCK, ends + lane)
@@ -99,7 +100,7 @@ cdef void bound_nodes(void* context, int64_t start, int64_t stop, int thread) no
             for lane in range(BLOCK):
                 extreme = max(extreme, ends[end + lane]) if end & BLOCK else min(
                     extreme, ends[end + lane])
-            for lane in range(node % BLOCK, BLOCK if node == boxes.n_nodes - 1 else node % BLOCK + 1):
+            for lane in range(node % BLOCK, last_lane + 1):
                 top[end + lane] = extreme
 
 

@@ -48,7 +48,8 @@ cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexc
         book.code_bytes = round_up(sizeof(Code) + book.n_words * sizeof(int32_t), 16)
         book.codes = <char*>allocate(table.job, k * book.code_bytes)
         if not book.errors:
-            book.errors = <float*>allocate_filled(table.job, round_up(k, PADDING) * sizeof(float), 0)
+            book.errors = <float*>allocate_filled(
+                table.job, round_up(k, PADDING) * sizeof(float), 0)
         packing.drifts = NULL
     run(table.job, pack_groups, &packing, ceil_div(k, BLOCK), 40.0 * (d + 8))
     if table.job.status:

@@ -13,7 +13,7 @@ from kmeans_fast._core.search cimport (
 )
 from kmeans_fast._core.skip cimport forget, search_bounds, search_boxes
 from kmeans_fast._core.structs cimport (
-    BLOCK, PADDING, TINY, WILD, Verdict, bits_for, block_mask, block_size, count_bits, dense_rows,
+    BLOCK, PADDING, TINY, WILD, Verdict, bits_for, block_mask, count_bits, dense_rows,
     item_bytes, round_up, row_at, row_bytes,
 )
 from kmeans_fast._core.sums cimport clear_sums, divide, move_members, open_sums, sum_and_divide

@@ -19,7 +19,7 @@ ctypedef struct Plan:
     int64_t cache_bytes  # for packed blocks
     int64_t held_clusters  # whose sums fit in memory at once
     int sum_copies
-    int tile_fetches  # how many of a block's rows can arrive while the block before is scored
+    bint long_tiles  # scoring a block takes longer than fetching its rows
 
 # What a pass did.
 ctypedef struct Effort:

@@ -14,7 +14,10 @@ cdef enum:
     MAX_SCREENED_COLUMNS = 1 << 16  # the margins assume it, and one packed block is then 8 MB
     MIN_SCREENED_ROWS = 8  # fewer do not repay packing the centers
     MIN_BOUNDED_CENTERS = 24  # with fewer, a block's own clusters are most of its work list
+    LONG_LIST = 48  # centers whose tiles last as long as a block's rows take to arrive
     MIN_BOUNDED_BLOCKS = 16
+    MAX_SPAN = 64  # blocks; bounds that more share rule out little, and make tasks too long
+    MAX_WINDOWS = 16  # passes over the labels, when the clusters' sums do not fit in memory at once
     MIN_PROBED_BLOCKS = 32
     BLOCKS_PER_PROBE = 128
     MAX_PROBES = 32
@@ -37,8 +40,10 @@ cdef double decision_cycles(int64_t d) noexcept nogil:
     return 40 + 0.6 * d
 
 
-cdef int tile_fetches(const Rows* X, int64_t k) noexcept nogil:
-    return BLOCK if k >= 64 or row_bytes(X) <= 16 else BLOCK // 2 if k >= 4 else 0
+cdef Plan plain_plan(const Rows* X, int64_t k) noexcept nogil:
+    return Plan(
+        precision=EXACT, stage=FLAT, sort=False, copy_rows=False, span=1, cache_bytes=0,
+        held_clusters=k, sum_copies=1, long_tiles=k >= LONG_LIST or row_bytes(X) <= 16)
 
 
 cdef Precision first_precision(const Job* job, int64_t d, double k, bint cached) noexcept nogil:
@@ -79,28 +84,31 @@ cdef int64_t memory_limit(const Job* job, const Rows* X, int64_t k) noexcept nog
 
 
 cdef int64_t thread_bytes(int64_t d, int64_t k) noexcept nogil:
-    return 4096 + 176 * k + (192 * d if d <= MAX_SCREENED_COLUMNS else 0)
+    return 16384 + 176 * k + (192 * d if d <= MAX_SCREENED_COLUMNS else 0)
+
+
+cdef void limit_threads(Job* job, const Rows* X, int64_t k, int64_t room) noexcept nogil:
+    """Allow as many threads beyond the first as have their scratch space in `room`."""
+    job.n_threads = <int>min(<int64_t>job.n_threads, 1 + max(room, 0) // thread_bytes(X.d, k))
 
 
 cdef void plan_threads(Job* job, const Rows* X, int64_t k) noexcept nogil:
-    """As many threads as the work repays, with scratch space in a quarter of the memory."""
     choose_threads(job, X.n * (10 + X.d + k * (X.d + 4.0) / 32))
-    job.n_threads = <int>max(
-        1, min(<int64_t>job.n_threads, memory_limit(job, X, k) // 4 // thread_bytes(X.d, k)))
+    limit_threads(job, X, k, memory_limit(job, X, k) // 4)
 
 
 cdef int64_t plan_sums(
     const Job* job, Plan* plan, int64_t k, int64_t sum_bytes, int64_t spare
 ) noexcept nogil:
-    """Return the bytes that the sums take."""
-    cdef int64_t size = k * sum_bytes
+    """Return the bytes that the sums take beyond those of the smallest window."""
+    cdef int64_t size = k * sum_bytes, least = ceil_div(k, MAX_WINDOWS)
     cdef bint private = size <= MAX_PRIVATE_SUMS and (
         size * job.n_threads <= min(spare // 4, <int64_t>MAX_SUM_COPIES))
-    plan.held_clusters = k if size <= spare else max(spare // max(sum_bytes, 1), 1)
+    plan.held_clusters = min(k, least + max(spare, 0) // sum_bytes)
     if job.overrides.held_clusters > 0:
         plan.held_clusters = min(<int64_t>job.overrides.held_clusters, k)
     plan.sum_copies = job.n_threads if private and job.overrides.shared_sums <= 0 else 1
-    return plan.held_clusters * sum_bytes * plan.sum_copies
+    return (plan.held_clusters * plan.sum_copies - least) * sum_bytes
 
 
 cdef Stage best_stage(const Job* job, const Rows* X, int64_t k) noexcept nogil:
@@ -116,59 +124,72 @@ cdef Stage best_stage(const Job* job, const Rows* X, int64_t k) noexcept nogil:
     return FLAT
 
 
+cdef int64_t plan_bounds(
+    const Job* job, Plan* plan, const Rows* X, int64_t k, int64_t order_bytes, int64_t spare
+) noexcept nogil:
+    """Widen the spans until their slack fits beside the cache. Return the bytes taken."""
+    cdef int64_t n_blocks = ceil_div(X.n, BLOCK), slack_bytes = 2 * round_up(k, PADDING) + 4
+    cdef int64_t room, taken = n_blocks * BLOCK * sizeof(float)
+    plan.sort = job.overrides.sort != 0 and spare >= taken + 2 * order_bytes
+    taken += order_bytes if plan.sort else 0
+    spare -= taken
+    room = max(spare - n_blocks * (block_bytes(plan.precision, X.d) + 1), spare // 4)
+    if plan.precision == EXACT or room < ceil_div(n_blocks, MAX_SPAN) * slack_bytes:
+        plan.stage = FLAT
+        return 0
+    plan.stage = BOUNDS
+    plan.span = ceil_div(n_blocks, room // slack_bytes)
+    if job.overrides.span > 0:
+        plan.span = job.overrides.span
+    return taken + ceil_div(n_blocks, plan.span) * slack_bytes
+
+
 cdef Plan plan_fit(
     Job* job, const Rows* X, int64_t k, bint weighted, int64_t sum_bytes
 ) noexcept nogil:
     """Spend the memory that a fit can do without, on what saves the most time first."""
-    cdef Plan plan = Plan(EXACT, best_stage(job, X, k), False, False, 1, 0, k, 1, tile_fetches(X, k))
-    cdef int64_t n = round_up(X.n, BLOCK), n_blocks = n // BLOCK
-    cdef int64_t order_bytes = n * (16 if X.selection else 8), cache_bytes, slack_bytes
+    cdef Plan plan = plain_plan(X, k)
+    cdef int64_t n = round_up(X.n, BLOCK), order_bytes = n * (16 if X.selection else 8)
+    cdef int64_t box_bytes = order_bytes + n * (9 + X.d)  # with the seeding's inverse order
     # Per row: two sets of labels, the seeding's or the sort's arrays, and the weights.
     # Per center: five copies of it, its code and its counters.
     cdef int64_t needed = (
         n * (28 + 12 * weighted + 8 * (X.selection != NULL))
         + k * (X.d * (24 if X.dtype == F32 else 44) + 96)
-        + job.n_threads * thread_bytes(X.d, k) + job.peak_allocated + sum_bytes
+        + ceil_div(k, MAX_WINDOWS) * sum_bytes + thread_bytes(X.d, k) + job.peak_allocated
     )
     cdef int64_t spare = memory_limit(job, X, k) - needed
-    if spare < 0 < job.max_memory < needed:
+    if 0 < job.max_memory < needed:
         fail(job, OVER_BUDGET, ARG_X, needed)
-    spare += sum_bytes - plan_sums(job, &plan, k, sum_bytes, spare + sum_bytes)
+    limit_threads(job, X, k, spare // 2)
+    spare -= (job.n_threads - 1) * thread_bytes(X.d, k)
+    spare -= plan_sums(job, &plan, k, sum_bytes, spare)
 
-    if plan.stage == BOXES and spare >= order_bytes + n * (9 + X.d):
-        plan.copy_rows = spare >= order_bytes + n * (9 + X.d + row_bytes(X))
+    plan.stage = best_stage(job, X, k)
+    if plan.stage == BOXES and spare >= box_bytes:
+        plan.copy_rows = spare >= box_bytes + n * row_bytes(X)
         # Few blocks are screened, and few centers for each: packing them again is cheap.
-        plan.precision = <Precision>job.overrides.precision if job.overrides.precision >= 0 else FLOAT32
+        plan.precision = FLOAT32
+        if job.overrides.precision >= 0:
+            plan.precision = <Precision>job.overrides.precision
         return plan
-
     plan.precision = first_precision(job, X.d, k / 3.0 if plan.stage else k, True)
-    slack_bytes = 2 * round_up(k, PADDING) + 4
-    if plan.stage and plan.precision != EXACT and spare >= 4 * n + 4 * slack_bytes:
-        plan.stage = BOUNDS
-        spare -= 4 * n
-        plan.sort = job.overrides.sort != 0 and spare >= 2 * order_bytes + 4 * slack_bytes
-        spare -= order_bytes if plan.sort else 0
-        cache_bytes = n_blocks * (block_bytes(plan.precision, X.d) + 1)
-        plan.span = ceil_div(n_blocks, max(spare - cache_bytes, spare // 4) // slack_bytes)
-        if job.overrides.span > 0:
-            plan.span = job.overrides.span
-        spare -= ceil_div(n_blocks, plan.span) * slack_bytes
-    else:
-        plan.stage = FLAT
+    if plan.stage:
+        spare -= plan_bounds(job, &plan, X, k, order_bytes, spare)
     plan.cache_bytes = max(spare, 0)
     return plan
 
 
 cdef Plan plan_update(Job* job, const Rows* X, int64_t k, int64_t sum_bytes) noexcept nogil:
-    cdef Plan plan = Plan(EXACT, FLAT, False, False, 1, 0, k, 1, tile_fetches(X, k))
+    cdef Plan plan = plain_plan(X, k)
     plan_sums(job, &plan, k, sum_bytes, memory_limit(job, X, k) - 16 * X.n - 24 * k * X.d)
     return plan
 
 
 cdef Plan plan_query(Job* job, const Rows* X, int64_t k, int64_t rank) noexcept nogil:
     """One pass, so nothing that is built first or kept would pay."""
-    cdef Plan plan = Plan(first_precision(job, X.d, k, False), FLAT, False, False, 1, 0, k, 1, tile_fetches(X, k))
+    cdef Plan plan = plain_plan(X, k)
     cdef bint few = X.n < MIN_SCREENED_ROWS and job.overrides.precision < 0
-    if few or 2 * rank > k or rank > MAX_RANK:
-        plan.precision = EXACT
+    if not few and 2 * rank <= k and rank <= MAX_RANK:
+        plan.precision = first_precision(job, X.d, k, False)
     return plan

@@ -24,12 +24,16 @@ cdef void refresh(Potential* potential) noexcept nogil
 cdef int64_t draw(const Potential* potential, double uniform) noexcept nogil
 
 
-cdef inline double weighted(const Potential* potential, int64_t index, double distance) noexcept nogil:
+cdef inline double weighted(
+    const Potential* potential, int64_t index, double distance
+) noexcept nogil:
     cdef const double* weights = potential.table.weights.values
     return weights[index] * potential.table.weights.scale * distance if weights else distance
 
 
-cdef inline int64_t units(const Potential* potential, int64_t index, double distance) noexcept nogil:
+cdef inline int64_t units(
+    const Potential* potential, int64_t index, double distance
+) noexcept nogil:
     return <int64_t>(weighted(potential, index, distance) * potential.per_unit)
 
 

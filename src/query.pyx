@@ -144,7 +144,8 @@ cdef void nearest(
     Job* job, const Rows* X, const Rows* centers, int64_t rank, double* distances, int32_t* indices
 ) noexcept nogil:
     """Each row's `rank` nearest centers and its unsquared distances to them, nearest first."""
-    cdef Query query = Query(NULL, Assignment(job, X, NULL, centers, NULL), indices, distances, NULL)
+    cdef Query query = Query(
+        NULL, Assignment(job, X, NULL, centers, NULL), indices, distances, NULL)
     plan_threads(job, X, centers.n)
     answer(&query, rank, settle_labels if rank == 1 else settle_ranks)
 

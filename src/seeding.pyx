@@ -278,9 +278,10 @@ cdef void commit_first(void* context, int64_t start, int64_t stop, int thread) n
     cdef Seeding* s = <Seeding*>context
     cdef Table* table = s.table
     cdef double squared[BLOCK]
-    cdef int64_t node, first, position
+    cdef int64_t node, block, first, position
     for node in range(start, stop):
-        for first from node * BLOCK * BLOCK <= first < min((node + 1) * BLOCK, table.n_blocks) * BLOCK by BLOCK:
+        for block in range(node * BLOCK, min((node + 1) * BLOCK, table.n_blocks)):
+            first = block * BLOCK
             s.job.kernels.distances_to(
                 &table.rows, first, block_mask(&table.rows, first), &s.search.book.centers, 0,
                 squared)
@@ -351,7 +352,8 @@ cdef void open_seeding(Seeding* s, Prepared* data, int n_trials) noexcept nogil:
     if table.plan.stage == BOXES:
         s.boxes = &data.boxes
         s.block_limits = <double*>allocate_filled(job, s.n_nodes * BLOCK * sizeof(double), 0)
-        s.node_limits = <double*>allocate_filled(job, round_up(s.n_nodes, BLOCK) * sizeof(double), 0)
+        s.node_limits = <double*>allocate_filled(
+            job, round_up(s.n_nodes, BLOCK) * sizeof(double), 0)
 
 
 cdef void close_seeding(Seeding* s) noexcept nogil:

@@ -9,8 +9,8 @@ search. A span of blocks keeps one `slack` for each center, and one `growth`, su
     distance(row, center)     >= anchor + slack[center]
     distance(row, own center) <= anchor + growth
 
-for all its rows. By the triangle inequality both hold on if a center's drift is taken off its slack,
-and the largest drift of the span's own centers is added to the growth. Only centers with
+for all its rows. By the triangle inequality both hold on if a center's drift is taken off its
+slack, and the largest drift of the span's own centers is added to the growth. Only centers with
 slack <= growth can then win or tie a row. A search resets the anchors and the listed slacks; the
 other slacks pay for what the anchors really rose, which is mostly far less than the growth.
 """
@@ -46,7 +46,9 @@ cdef void forget(Skipping* skipping) noexcept nogil:
     skipping.anchors = NULL
 
 
-cdef inline bint any_moved(const float* drifts, const int32_t* centers, int32_t count) noexcept nogil:
+cdef inline bint any_moved(
+    const float* drifts, const int32_t* centers, int32_t count
+) noexcept nogil:
     """If not, a block's labels stand: its own centers are listed, and beat the others before."""
     cdef int32_t i
     for i in range(count):
@@ -109,7 +111,8 @@ cdef void search_nodes(void* context, int64_t start, int64_t stop, int thread) n
                 top_list[worker.top_count] = c
                 top_boxes[worker.top_count] = top_boxes[c]
                 worker.top_count += top_boxes[c] != 0
-        count = entries_with_bit(top_list, top_boxes, worker.top_count, node % BLOCK, worker.lists[1])
+        count = entries_with_bit(
+            top_list, top_boxes, worker.top_count, node % BLOCK, worker.lists[1])
         search_node(skipping, worker, node, worker.lists[1], count)
     settle_pending(search, worker)
 
@@ -122,7 +125,8 @@ cdef void search_boxes(Skipping* skipping) noexcept nogil:
     for thread in range(0 if table.job.status else table.job.n_threads):
         skipping.search.workers[thread].top_node = -1
     if not skipping.owners:
-        skipping.owners = <int32_t*>allocate_filled(table.job, n_nodes * BLOCK * sizeof(int32_t), -1)
+        skipping.owners = <int32_t*>allocate_filled(
+            table.job, n_nodes * BLOCK * sizeof(int32_t), -1)
     run(table.job, search_nodes, skipping, n_nodes, BLOCK * block_cycles(
         table.job, table.precision, table.X.d, skipping.search.book.centers.n / 8.0))
 

@@ -168,7 +168,7 @@ ctypedef struct Kernels:
     bint (*all_distances)(const Rows*, int64_t, const Rows*, double*, char*, Dtype) noexcept nogil
     bint (*decide)(const Rows*, const Rows*, Verdict*) noexcept nogil
     void (*pack_rows)(
-        const Rows*, int64_t, const Frame*, Precision, int64_t, int, float*, Block*) noexcept nogil
+        const Rows*, int64_t, const Frame*, Precision, int64_t, float*, Block*) noexcept nogil
     void (*pack_centers)(Codebook*, int64_t, const Frame*, float*, Block*) noexcept nogil
     void (*score)(const Block*, const Codebook*, Scores*, Lookahead) noexcept nogil
     void (*shortlist)(const Block*, const Codebook*, const Scores*, Verdict*) noexcept nogil

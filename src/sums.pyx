@@ -34,7 +34,7 @@ cdef inline int depth_of(double finest, double scale) noexcept nogil:
 cdef Grid choose_grid(
     Job* job, int64_t d, const Survey* surveys, int n_surveys, double weight_scale, int64_t n_rows
 ) noexcept nogil:
-    """A grid on which all the surveyed rows, with their weights times `weight_scale`, add exactly."""
+    """A grid on which the surveyed rows, with their weights times `weight_scale`, add exactly."""
     cdef Grid grid
     cdef double largest, finest
     cdef int i, exponent, depth = 0, weight_depth = 0
@@ -52,7 +52,8 @@ cdef Grid choose_grid(
         largest = ldexp(1, -1000)
         finest = INFINITY
         for i in range(n_surveys):
-            largest = max(largest, fabs(surveys[i].columns.low[j]), fabs(surveys[i].columns.high[j]))
+            largest = max(
+                largest, fabs(surveys[i].columns.low[j]), fabs(surveys[i].columns.high[j]))
             finest = min(finest, surveys[i].columns.finest[j])
         exponent = min(ilogb(largest), 1023)
         grid.scales[j] = ldexp(1, -exponent)

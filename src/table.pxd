@@ -23,7 +23,7 @@ ctypedef struct Table:
     uint8_t* is_packed
     int64_t n_cached
     int64_t lead  # how many blocks ahead memory is fetched
-    int tile_fetches  # how many rows of a block yet to be packed the tiles fetch; packing does the rest
+    bint tiles_fetch_rows  # those to be packed next; otherwise packing fetches them
     char* scratch  # for each thread, the columns being packed and one block
     int64_t columns_bytes
     int64_t scratch_bytes
@@ -60,8 +60,8 @@ cdef inline const Block* packed_block(Table* table, int64_t block, int thread) n
             return packed
         table.is_packed[block] = True
     table.job.kernels.pack_rows(
-        &table.rows, block * BLOCK, &table.frame, table.precision, table.lead * BLOCK,
-        table.tile_fetches, scratch_columns(table, thread), packed)
+        &table.rows, block * BLOCK, &table.frame, table.precision,
+        0 if table.tiles_fetch_rows else table.lead * BLOCK, scratch_columns(table, thread), packed)
     return packed
 
 
@@ -73,6 +73,6 @@ cdef inline Lookahead look_ahead(const Table* table, int64_t block) noexcept nog
         start = table.cache + block * table.block_bytes
         prefetch_range(start, sizeof(Block))
         return Lookahead(start + sizeof(Block), table.block_bytes - sizeof(Block))
-    if table.tile_fetches and block < table.n_blocks:
-        return Lookahead(row_at(&table.rows, block * BLOCK), table.tile_fetches * table.rows.stride)
+    if table.tiles_fetch_rows and block < table.n_blocks:
+        return Lookahead(row_at(&table.rows, block * BLOCK), BLOCK * table.rows.stride)
     return Lookahead(table.scratch, 0)

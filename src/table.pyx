@@ -27,8 +27,7 @@ cdef Table open_table(
     table.frame = frame
     table.rows = X[0]
     table.n_blocks = ceil_div(X.n, BLOCK)
-    if not X.selection and X.stride == row_bytes(X):
-        table.tile_fetches = plan.tile_fetches
+    table.tiles_fetch_rows = plan.long_tiles and not X.selection and X.stride == row_bytes(X)
     if plan.precision != EXACT or plan.stage:
         table.columns_bytes = round_up(X.d, PADDING) * PADDING * sizeof(float)
         table.scratch_bytes = table.columns_bytes + block_bytes(FLOAT32, X.d)
@@ -102,7 +101,7 @@ cdef void reorder(Table* table, uint64_t* entries, int key_bits, int32_t* keys) 
     if table.rows.selection != table.X.selection:
         release(job, table.rows.selection)
     release(job, table.order)
-    table.tile_fetches = 0
+    table.tiles_fetch_rows = False
     table.order = <int64_t*>sort_by_bits(job, entries, n, bits_for(n), key_bits)
     if table.plan.copy_rows:
         r.copy = <char*>allocate(job, n * row_bytes(&table.X))

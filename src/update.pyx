@@ -25,7 +25,8 @@ cdef void update_centers(
     cdef Members groups[2]
     cdef int64_t i, k = centers.n
     plan_threads(job, X, 1)
-    cdef double* zeros = <double*>allocate_filled(job, round_up(X.d + 1, PADDING) * sizeof(double), 0)
+    cdef double* zeros = <double*>allocate_filled(
+        job, round_up(X.d + 1, PADDING) * sizeof(double), 0)
     for i in range(X.n):
         if not 0 <= labels[i] < k:
             fail(job, BAD_LABEL, ARG_LABELS, i)

@@ -127,7 +127,9 @@ def test_grid_search_over_a_pipeline_with_routed_weights():
         )
         search = GridSearchCV(pipeline, {"kmeans__n_clusters": [2, 4]}, cv=2)
         search.fit(FRAME, sample_weight=WEIGHTS)
-    expected = kmeans(StandardScaler().fit_transform(FRAME), 4, random_state=0, sample_weight=WEIGHTS)
+    expected = kmeans(
+        StandardScaler().fit_transform(FRAME), 4, random_state=0, sample_weight=WEIGHTS
+    )
     assert_array_equal(search.best_estimator_[-1].cluster_centers_, expected.centers)
 
 

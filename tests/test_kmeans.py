@@ -38,7 +38,9 @@ def test_seven_customers():
 
 
 @pytest.mark.parametrize("tol", [0, 1e-4, 1e-2])
-@pytest.mark.parametrize("name, k", [("iris", 3), ("wine", 5), ("breast_cancer", 8), ("digits", 10)])
+@pytest.mark.parametrize(
+    "name, k", [("iris", 3), ("wine", 5), ("breast_cancer", 8), ("digits", 10)]
+)
 def test_agrees_with_scikit_learn_on_real_data(name, k, tol):
     data = getattr(datasets, f"load_{name}")().data
     # Between rows, so that no row ties on its grid: scikit-learn breaks ties by rounding.
@@ -68,7 +70,9 @@ def test_named_starts():
     rows = start_of(X[:50], 50, init="random", random_state=0)
     assert_array_equal(np.sort(rows, axis=0), np.sort(X[:50], axis=0))
     for data in (X, np.abs(X * 20).astype(np.uint8)):
-        shares = (start_of(data, 900, init="uniform", random_state=0) - data.min(0)) / np.ptp(data, 0)
+        shares = (start_of(data, 900, init="uniform", random_state=0) - data.min(0)) / np.ptp(
+            data, 0
+        )
         assert ((shares >= 0) & (shares <= 1)).all()
         assert chisquare(np.histogram(shares, range=(0, 1))[0]).pvalue > 1e-3
 
@@ -89,7 +93,9 @@ def test_callable_start_gets_what_scikit_learn_passes():
 def test_first_row_is_drawn_by_weight(init):
     weights = np.array([1, 0, 2, 5, 2.0])
     rows = np.arange(5.0)[:, None]
-    drawn = [start_of(rows, 1, init=init, sample_weight=weights, random_state=s) for s in range(600)]
+    drawn = [
+        start_of(rows, 1, init=init, sample_weight=weights, random_state=s) for s in range(600)
+    ]
     counts = np.bincount(np.ravel(drawn).astype(int))
     assert counts[1] == 0
     assert chisquare(counts[weights > 0], 60 * weights[weights > 0]).pvalue > 1e-3
@@ -196,7 +202,11 @@ def test_max_iter_warns_at_the_callers_line():
 @pytest.mark.parametrize("weighted", [False, True])
 def test_max_samples_trains_on_a_sample_and_labels_all(stage, weighted):
     weights = np.arange(len(X)) % 3.0 if weighted else np.ones(len(X))
-    options = {"max_samples": 700, "random_state": 0, "sample_weight": weights if weighted else None}
+    options = {
+        "max_samples": 700,
+        "random_state": 0,
+        "sample_weight": weights if weighted else None,
+    }
     samples = []
     kmeans(X, 1, init=lambda rows, k, random_state: samples.append(rows) or rows[:1], **options)
     sampled = assign(samples[0], X)

@@ -57,7 +57,9 @@ def test_distances_that_differ_by_one_part_in_ten_million(isa):
 @pytest.mark.parametrize("scale", [1e20, 1e-25])
 def test_extreme_float32_values_give_the_clusters_of_scale_one(isa, scale):
     expected = kmeans(SMALL.astype(np.float32), 8, random_state=0).labels
-    assert_array_equal(kmeans((SMALL * scale).astype(np.float32), 8, random_state=0).labels, expected)
+    assert_array_equal(
+        kmeans((SMALL * scale).astype(np.float32), 8, random_state=0).labels, expected
+    )
 
 
 @pytest.mark.parametrize("exponent", [-400, -30, 7, 450])

@@ -94,7 +94,7 @@ def test_same_bits_on_any_threads_and_instruction_set(isa, d, k, weighted):
 @pytest.mark.parametrize("precision", SCREENS)
 @pytest.mark.parametrize("d", [1, 2, 12])
 def test_bounds_hold_over_a_long_slow_drift(isa, precision, d):
-    """In one column the centers move straight at the rows, so every triangle inequality is tight."""
+    """On a line the centers move straight at the rows, so every triangle inequality is tight."""
     X = np.random.default_rng(d).random((2500, d)) ** 2
     X[:, 1:] /= 30
     start = X[np.argsort(X[:, 0])[:30]]

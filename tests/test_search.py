@@ -1,4 +1,4 @@
-"""`assign`, `nearest` and `transform` against the reference, on every screen and instruction set."""
+"""Queries against the reference, on every screen and instruction set."""
 
 from functools import cache
 
@@ -51,7 +51,9 @@ def test_margins_hold_on_hard_data(isa, kind, d, dtype, seed):
 
 
 @settings(max_examples=150)
-@given(arrays(np.float32, (20, 3), elements=st.floats(width=32, allow_nan=False, allow_infinity=False)))
+@given(
+    arrays(np.float32, (20, 3), elements=st.floats(width=32, allow_nan=False, allow_infinity=False))
+)
 def test_any_finite_float32(isa, X):
     for precision in SCREENS:
         with using(precision=precision):
@@ -119,5 +121,5 @@ def test_every_float16_is_read_exactly(isa):
 
 
 def test_float64_centers_are_not_narrowed_for_float32_rows(isa):
-    centers = 1 + np.array([[3e-12], [1e-12], [2e-12], [1e300 ** 0.4]])
+    centers = 1 + np.array([[3e-12], [1e-12], [2e-12], [1e300**0.4]])
     assert_array_equal(assign(np.ones((40, 1), np.float32), centers), 1)

@@ -14,7 +14,9 @@ from kmeans_fast import kmeans, reference, update_centers
 
 def rational_mean(X, weights):
     weights = [Fraction(w) for w in weights]
-    sums = [sum(w * Fraction(float(x)) for w, x in zip(weights, column, strict=True)) for column in X.T]
+    sums = [
+        sum(w * Fraction(float(x)) for w, x in zip(weights, column, strict=True)) for column in X.T
+    ]
     return [float(total / sum(weights)) for total in sums]
 
 

@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kmeans_fast._arrays import as_centers, as_matrix, as_weights, center_dtype
 from kmeans_fast._core import binding
-from kmeans_fast._fit import fit
+from kmeans_fast._fit import kmeans
 from kmeans_fast._options import RandomSource, check_threads
 from kmeans_fast._queries import all_distances
+from kmeans_fast._warnings import collect_warnings
 
 RANDOM_STARTS = 10  # what n_init="auto" means for the cheap starts, as in scikit-learn
 
@@ -108,22 +109,24 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored. A fit that fails leaves the model as it was."""
-        result, concerns = fit(
-            X,
-            self.n_clusters,
-            self.init,
-            self._count_starts(),
-            self.max_iter,
-            self.tol,
-            self.inertia_tol,
-            self.algorithm,
-            sample_weight,
-            self.max_samples,
-            check_random_state(None) if self.random_state is None else self.random_state,
-            self.n_threads,
-            self.max_memory,
-            _print_step if self.verbose else None,
-        )
+        source = check_random_state(None) if self.random_state is None else self.random_state
+        with collect_warnings() as concerns:
+            result = kmeans(
+                X,
+                self.n_clusters,
+                init=self.init,
+                n_init=self._count_starts(),
+                max_iter=self.max_iter,
+                tol=self.tol,
+                inertia_tol=self.inertia_tol,
+                algorithm=self.algorithm,
+                sample_weight=sample_weight,
+                max_samples=self.max_samples,
+                random_state=source,
+                n_threads=self.n_threads,
+                max_memory=self.max_memory,
+                callback=_print_step if self.verbose else None,
+            )
         if self.verbose and result.converged:
             print(f"Converged at iteration {result.n_iter - 1}.")
         for concern in concerns:

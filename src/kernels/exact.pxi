@@ -191,7 +191,7 @@ cdef bint decide(const Rows* rows, const Rows* centers, Verdict* verdict) noexce
     cdef double best[BLOCK]
     cdef double squared
     cdef uint32_t undecided = verdict.open
-    cdef int32_t center, h = 0
+    cdef int32_t center, change, h = 0
     cdef int i, r, count
     cdef bint suspect = False
     for r in range(BLOCK):
@@ -212,7 +212,8 @@ cdef bint decide(const Rows* rows, const Rows* centers, Verdict* verdict) noexce
             squared = pairs.squared[i]
             # Hits ascend, so a tie stays with the lowest index. Arithmetic, since the outcome
             # is a coin toss to the branch predictor.
-            verdict.labels[r] += (center_list[i] - verdict.labels[r]) & -<int32_t>(squared < best[r])
+            change = center_list[i] - verdict.labels[r]
+            verdict.labels[r] += change & -<int32_t>(squared < best[r])
             best[r] = min(best[r], squared)
             if is_suspect(squared):
                 suspect = True

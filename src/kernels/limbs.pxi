@@ -56,7 +56,9 @@ cdef inline void move_rows_as(
         row = row_at(&X, moves.first + r)
         weight = weights + r if weights else NULL
         target = count_member(sums, moves.targets[r] * stride, 1)
-        source = count_member(sums, moves.sources[r] * stride, -1) if moves.sources[r] >= 0 else NULL
+        source = NULL
+        if moves.sources[r] >= 0:
+            source = count_member(sums, moves.sources[r] * stride, -1)
         for j from 0 <= j < whole by DLANES:
             deposit_weighted(
                 load_doubles(row, dtype, j, DLANES) * vd_load(scales + j),
@@ -102,8 +104,8 @@ cdef inline bint all_equal(const int32_t* labels) noexcept nogil:
 cdef inline void move_unweighted(
     const Rows* rows, Dtype dtype, const Moves* moves, const Grid* grid, char* sums
 ) noexcept nogil:
-    cdef bint together = (
-        rows.d < DLANES and not ~moves.rows and all_equal(moves.targets) and all_equal(moves.sources))
+    cdef bint together = rows.d < DLANES and count_bits(moves.rows) == BLOCK and (
+        all_equal(moves.targets) and all_equal(moves.sources))
     if grid.n_limbs == 1 and together:
         move_together(rows, dtype, moves, grid, 1, sums)
     elif grid.n_limbs == 1:

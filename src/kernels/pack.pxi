@@ -17,7 +17,9 @@ ctypedef struct Lanes:
     vf largest  # magnitude
 
 
-cdef inline void store_columns(Lanes* lanes, int64_t j, const vf* columns, int count) noexcept nogil:
+cdef inline void store_columns(
+    Lanes* lanes, int64_t j, const vf* columns, int count
+) noexcept nogil:
     cdef vf squares[4]
     cdef vf peaks[4]
     cdef int i
@@ -94,7 +96,6 @@ cdef inline void find_rows(const Rows* rows, int64_t first, const char** group) 
 cdef Lanes transpose(
     const Rows* rows, int64_t first, int64_t lead, const Frame* frame, float* columns
 ) noexcept nogil:
-    """Also fetches the rows that lie `lead` further on, unless that is 0."""
     cdef Lanes lanes = Lanes(columns, vf_splat(0), vf_splat(0))
     cdef const char* group[LANES]
     cdef const char* later[LANES]
@@ -175,7 +176,8 @@ cdef inline void pack_lanes(
             largest = vf_select(tame, lanes.largest, zero) * vf_splat(
                 1.0 / INT8_CENTER_MAX if as_center else 1.0 / 127)
             step = vf_max(step, vf_splat(unit) if unit else largest)
-            lost = round_lanes(columns, d, INT8, step, 0 if as_center else row_bias(), words, &length)
+            lost = round_lanes(
+                columns, d, INT8, step, 0 if as_center else row_bias(), words, &length)
 
     # Framing moves a row by u of its length, and an unfused vf_fma hides as much of `lost`.
     error = vf_fma(length, vf_splat(3 * UNIT_ROUNDOFF), vf_splat(TINY))
@@ -191,16 +193,16 @@ cdef inline int32_t row_bias() noexcept nogil:
 
 cdef void pack_rows(
     const Rows* rows, int64_t first, const Frame* frame, Precision precision, int64_t lead,
-    int fetch_from, float* columns, Block* block,
+    float* columns, Block* block,
 ) noexcept nogil:
     """Pack the block that starts at row `first`. `columns` is scratch for `transpose`.
 
-    Meanwhile fetch the block that is `lead` rows further on, from lane `fetch_from`.
+    Meanwhile fetch the block that is `lead` rows further on, unless that is 0.
     """
     cdef int lane
     for lane from 0 <= lane < BLOCK by LANES:
         pack_lanes(
-            transpose(rows, first + lane, lead if lane >= fetch_from else 0, frame, columns),
+            transpose(rows, first + lane, lead, frame, columns),
             rows.d, precision, False, frame.unit, block, lane)
 
 

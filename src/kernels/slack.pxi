@@ -37,7 +37,9 @@ cdef inline vf largest_lane(vf values) noexcept nogil:
     return values
 
 
-cdef inline vf four_slacks(const Margin* margins, const vf* costs, const float* values) noexcept nogil:
+cdef inline vf four_slacks(
+    const Margin* margins, const vf* costs, const float* values
+) noexcept nogil:
     """Each quarter of the result holds the least slack of one of four consecutive entries."""
     cdef vf slacks[4]
     cdef vf square, slack
@@ -47,7 +49,8 @@ cdef inline vf four_slacks(const Margin* margins, const vf* costs, const float* 
             square = least_square(&margins[v], vf_load(values + i * BLOCK + v * LANES))
             slack = vf_fma(square, vf_rsqrt(square), costs[v])
             slacks[i] = vf_min(slacks[i], slack) if v else slack
-    return least_of_pairs(least_of_pairs(slacks[0], slacks[1]), least_of_pairs(slacks[2], slacks[3]))
+    return least_of_pairs(
+        least_of_pairs(slacks[0], slacks[1]), least_of_pairs(slacks[2], slacks[3]))
 
 
 cdef float measure_slack(
@@ -78,7 +81,8 @@ cdef float measure_slack(
         for i in range(LANES // 4):
             tree[i] = vf_splat(0)
             if start + 4 * i < scores.n_centers:  # up to three past the list, as padding allows
-                tree[i] = four_slacks(margins, costs, scores.values + <int64_t>(start + 4 * i) * BLOCK)
+                tree[i] = four_slacks(
+                    margins, costs, scores.values + <int64_t>(start + 4 * i) * BLOCK)
         for i in range(LANES // 4 - 1):
             tree[LANES // 4 + i] = least_of_pairs(tree[2 * i], tree[2 * i + 1])
         slack = tree[DLANES - 2] * vf_splat(shrink)

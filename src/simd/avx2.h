@@ -7,8 +7,8 @@
 #define INT8_ROW_BIAS 128
 
 #define INTS(v) ((__m256i)(v))
-#define FIRST32(n) _mm256_cmpgt_epi32(_mm256_set1_epi32(n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
-#define FIRST64(n) _mm256_cmpgt_epi32(_mm256_set1_epi32(n), _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3))
+#define FIRST32(n) INTS((vi_count(0) < (n)))
+#define FIRST64(n) FIRST32(2 * (n))
 
 #define vf_select(m, a, b) _mm256_blendv_ps(b, a, (__m256)(m))
 #define vd_select(m, a, b) _mm256_blendv_pd(b, a, (__m256d)(m))
@@ -52,7 +52,8 @@
 #define INT8_COST 4
 #define INT8_CENTER_MAX 63 /* vpmaddubsw saturates at 2^15, and 2 * 255 * 63 stays below */
 #define vi_dot16(sum, a, b) ((vi)_mm256_add_epi32(INTS(sum), _mm256_madd_epi16(INTS(a), INTS(b))))
-#define vi_dot8(sum, a, b) vi_dot16(sum, _mm256_maddubs_epi16(INTS(a), INTS(b)), _mm256_set1_epi16(1))
+#define vi_dot8(sum, a, b) \
+    vi_dot16(sum, _mm256_maddubs_epi16(INTS(a), INTS(b)), _mm256_set1_epi16(1))
 #endif
 
 /* AVX2 masks no load finer than four bytes, and a row may end where its page does. */

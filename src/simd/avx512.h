@@ -58,7 +58,8 @@ typedef __mmask8 vd_mask;
 #define INT8_COST 5
 #define INT8_CENTER_MAX 63 /* vpmaddubsw saturates at 2^15, and 2 * 255 * 63 stays below */
 #define vi_dot16(sum, a, b) ((vi)_mm512_add_epi32(INTS(sum), _mm512_madd_epi16(INTS(a), INTS(b))))
-#define vi_dot8(sum, a, b) vi_dot16(sum, _mm512_maddubs_epi16(INTS(a), INTS(b)), _mm512_set1_epi16(1))
+#define vi_dot8(sum, a, b) \
+    vi_dot16(sum, _mm512_maddubs_epi16(INTS(a), INTS(b)), _mm512_set1_epi16(1))
 #endif
 
 #define vf_load_quads vf_load_quads
@@ -79,7 +80,8 @@ static inline double vd_sum(__m512d v) {
 #define vf_transpose vf_transpose
 #include "portable.h"
 
-#define ADD_QUARTERS(a, b, low, high) (_mm512_shuffle_f64x2(a, b, low) + _mm512_shuffle_f64x2(a, b, high))
+#define ADD_QUARTERS(a, b, low, high) \
+    (_mm512_shuffle_f64x2(a, b, low) + _mm512_shuffle_f64x2(a, b, high))
 static inline __attribute__((always_inline)) vd vd_sums(const vd *v) {
     __m512d twos[2];
     for (int i = 0; i < 2; i++)

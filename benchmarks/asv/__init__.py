@@ -1,0 +1,1 @@
+"""The asv suite: time and peak memory on synthetic data, to follow from commit to commit."""

@@ -1,0 +1,46 @@
+"""The examples, and every Python block in the docs, run as a user would run them."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+
+
+def quickstart(folder, *arguments):
+    command = [sys.executable, ROOT / "examples/quickstart.py", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_quickstart(tmp_path):
+    theirs, ours = map(float, re.findall(r"inertia (\S+)", quickstart(tmp_path).stdout))
+    assert ours == pytest.approx(theirs, rel=0.05)
+    picture = Image.open(tmp_path / "quickstart.png")
+    assert (picture.size, len(picture.getcolors())) == ((640, 427), 16)
+
+
+def test_quickstart_with_a_16_bit_gray_image(tmp_path):
+    levels = np.arange(0, 256, 16, dtype=np.uint16).repeat(6).reshape(8, 12)
+    Image.fromarray(levels << 8).save(tmp_path / "my image.png")
+    quickstart(tmp_path, "my image.png", "--output", "out.png").check_returncode()
+    assert (np.asarray(Image.open(tmp_path / "out.png")) == levels[..., None]).all()
+
+
+def test_quickstart_names_a_missing_file(tmp_path):
+    assert "error: [Errno 2] No such file" in quickstart(tmp_path, "absent.jpg").stderr
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_docs_run_and_link(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
