@@ -9,6 +9,9 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from ctypes import Structure, byref, c_void_p
+from functools import partial
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -146,6 +149,47 @@ def queries() -> Table:
             yield [f"`{method}`", f"{n:,}", X.shape[1], k, f"{a:.3g}", f"{b:.3g}", f"{b / a:.1f}x"]
 
 
+def c_api() -> Table:
+    """Through ctypes, whose own microsecond or so counts against C."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from c_api import Result, api, matrix, options
+
+    def bound(name: str, *arguments: Any) -> Callable[[], Any]:
+        addresses = [
+            a.ctypes.data
+            if isinstance(a, np.ndarray)
+            else byref(a)
+            if isinstance(a, Structure)
+            else a
+            for a in arguments
+        ]
+        function = getattr(api, name)
+        if function(*addresses):
+            raise RuntimeError(f"{name} failed")
+        return lambda: (function(*addresses), arguments)
+
+    yield ["Call", "Rows", "d", "k", "Python, ms", "C, ms"]
+    for name, k, sizes in (("iris", 3, ()), ("patches", 256, (1, 16, 100_000))):
+        X = datasets.load(name)
+        start = starting_centers(X, k, 0)
+        labels, index = np.empty(len(X), np.int32), c_void_p()
+        settings = options(max_iter=ITERATIONS, tol=0)
+        fit = bound("fit", matrix(X), k, start, start.copy(), labels, Result(), settings)
+        pairs = [("fit", len(X), lloyd(X, start), fit)]
+        bound("index_create", matrix(start), None, byref(index))
+        workspace = np.empty(api.index_workspace(index), np.uint8)
+        for n in sizes:
+            rows = matrix(X[:n])
+            python = partial(kmeans_fast.assign, X[:n], start)
+            pairs.append(("assign", n, python, bound("assign", rows, matrix(start), labels, 0, 0)))
+            if n < 1000:
+                query = bound("index_query", index, rows, 1, labels, 0, workspace, 0)
+                pairs.append(("index_query", n, python, query))
+        for call, n, *both in pairs:
+            yield [f"`{call}`", f"{n:,}", X.shape[1], k, *(f"{t:.3g}" for t in best_times(*both))]
+        api.index_free(index)
+
+
 def startup() -> Table:
     code = "import numpy, time; t = time.perf_counter(); import kmeans_fast"
     command = [sys.executable, "-P", "-c", code + "; print(time.perf_counter() - t)"]
@@ -153,7 +197,7 @@ def startup() -> Table:
     yield [f"{1000 * min(float(subprocess.check_output(command)) for _ in range(7)):.1f}"]
 
 
-TABLES = {table.__name__: table for table in (threads, forms, hostile, queries, startup)}
+TABLES = {table.__name__: table for table in (threads, forms, hostile, queries, c_api, startup)}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kmeans_fast._config import show_config
+from kmeans_fast._config import get_api_address, get_include, show_config
 from kmeans_fast._core.binding import Step
 from kmeans_fast._fit import KMeansResult, kmeans, kmeans_plusplus
 from kmeans_fast._queries import assign, nearest, update_centers
@@ -19,6 +19,8 @@ __all__ = [
     "KMeansResult",
     "Step",
     "assign",
+    "get_api_address",
+    "get_include",
     "kmeans",
     "kmeans_plusplus",
     "nearest",

@@ -1,11 +1,24 @@
 """What this installation runs on."""
 
+import os
 import sys
 
 import numpy as np
 
 from kmeans_fast import _isa
 from kmeans_fast._core import job
+
+
+def get_include() -> str:
+    """The folder that holds kmeans_fast.h, for building extensions against the C API."""
+    return os.path.join(os.path.dirname(__file__), "include")
+
+
+def get_api_address() -> int:
+    """The address of the C API's table, for ctypes, cffi and numba."""
+    from kmeans_fast._core import capi
+
+    return capi.address
 
 
 def show_config() -> None:

@@ -11,12 +11,11 @@ from kmeans_fast._arrays import as_matrix, as_weights, center_dtype
 from kmeans_fast._core import binding
 from kmeans_fast._core.binding import DenseStepper, Step, StoppingRule
 from kmeans_fast._options import RandomSource, as_seed, check_int
-from kmeans_fast._starts import TrainingSet, default_trials, draw_start, fixed_start
+from kmeans_fast._starts import TrainingSet, draw_start, fixed_start
 from kmeans_fast._warnings import warn
 
 HISTORY = np.dtype([("inertia", np.float64), ("n_moved", np.int64)])
 ALGORITHMS = ("lloyd", "elkan")
-MAX_TRIALS = 32  # as in src/seeding.pyx
 
 Callback = Callable[[Step], bool | None]
 
@@ -278,8 +277,9 @@ def kmeans_plusplus(
     """
     X = as_matrix(X)
     n_clusters = _options.check_n_clusters(n_clusters, len(X))
-    n_trials = default_trials(n_clusters) if n_local_trials is None else n_local_trials
-    n_trials = check_int(n_trials, "n_local_trials", most=MAX_TRIALS)
+    n_trials = 0
+    if n_local_trials is not None:
+        n_trials = check_int(n_local_trials, "n_local_trials", most=binding.MAX_TRIALS)
     seed = as_seed(random_state)
     stepper = DenseStepper(
         X,

@@ -6,11 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from kmeans_fast._core.binding import MAX_CLUSTERS, MAX_THREADS
+
 # Quoted, since naming numpy.random imports it, which takes longer than importing this package.
 RandomSource: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
-
-MAX_CLUSTERS = 1 << 30  # labels are int32
-MAX_THREADS = 1024
 
 
 def check_int(value: Any, name: str, least: int = 1, most: int = (1 << 63) - 1) -> int:

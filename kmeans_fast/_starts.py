@@ -1,16 +1,14 @@
 """The centers that a fit starts from."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmeans_fast._arrays import as_centers, as_indices, center_dtype
-from kmeans_fast._core.binding import DenseStepper
+from kmeans_fast._core.binding import DenseStepper, seed_of_start
 
 RANDOM_METHODS = ("k-means++", "random", "uniform")
-SEED_STRIDE = 0xD1B54A32D192ED03  # between starts; any large odd number but SplitMix64's own
 
 
 class TrainingSet(NamedTuple):
@@ -24,11 +22,6 @@ class TrainingSet(NamedTuple):
         if self.selection is not None:
             return self.selection
         return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
-
-
-def default_trials(n_clusters: int) -> int:
-    """Arthur and Vassilvitskii's greedy variant, with the number of trials of scikit-learn."""
-    return 2 + int(math.log(n_clusters))
 
 
 def fixed_start(init: Any, X: np.ndarray, n_clusters: int) -> np.ndarray | None:
@@ -64,12 +57,12 @@ def draw_start(
 ) -> np.ndarray:
     """The centers of start number `start`."""
     X = data.X
-    seed = (seed + start * SEED_STRIDE) % (1 << 64)
+    seed = seed_of_start(seed, start)
     centers: Any
     if callable(init):
         centers = _call(init, data, n_clusters, seed)
     elif init == "k-means++":
-        indices, _ = stepper.seed(seed, default_trials(n_clusters))
+        indices, _ = stepper.seed(seed, 0)
         centers = X[indices if data.selection is None else data.selection[indices]]
     elif init == "random":
         centers = X[_random_rows(data, n_clusters, seed)]

@@ -6,5 +6,5 @@ install_subdir(
   install_tag: 'python-runtime',
 )
 
-configure_file(input: '__init__.py', output: '__init__.py', copy: true)
+configure_file(input: '__init__.pxd', output: '__init__.pxd', copy: true)
 subdir('_core')

@@ -7,10 +7,13 @@ import numpy as np
 
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_Occurred
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
-from kmeans_fast._core cimport job as jobs, lloyd, query, seeding, update
+from kmeans_fast cimport KMF_NO_MEMORY, kmf_error
+from kmeans_fast._core cimport lloyd, query, seeding, structs, update
+from kmeans_fast._core.errors cimport describe
 from kmeans_fast._core.job cimport Job, choose_threads, close_job, new_job
 from kmeans_fast._core.prepare cimport Prepared, prepare
 from kmeans_fast._core.structs cimport F16, F32, F64, U8, Rows
@@ -22,6 +25,9 @@ cdef extern from "Python.h":
 
 PRECISIONS = ("int8", "int16", "float32", "exact")
 STAGES = ("flat", "boxes", "bounds")
+MAX_CLUSTERS = structs.MAX_CLUSTERS
+MAX_THREADS = structs.MAX_THREADS
+MAX_TRIALS = structs.MAX_TRIALS
 
 cdef object empty = np.empty
 cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
@@ -46,9 +52,9 @@ cdef inline const double* weights_of(const double[::1] weights) noexcept:
     return &weights[0]
 
 
-cdef bint signal_raised() noexcept nogil:
+cdef int signal_raised(void* context) noexcept nogil:
     with gil:
-        return check_signals() != 0  # the exception stays set, for `check` to pass on
+        return check_signals()  # the exception stays set, for `check` to pass on
 
 
 cdef Job open_job(int n_threads, int64_t max_memory) noexcept:
@@ -57,33 +63,14 @@ cdef Job open_job(int n_threads, int64_t max_memory) noexcept:
     return job
 
 
-cdef int check(const Job* job, str rows_name="X", str centers_name="centers") except -1:
-    if job.status == jobs.OK:
+cdef int check(const Job* job) except -1:
+    cdef kmf_error error
+    if not job.status:
         return 0
-    if job.status == jobs.CANCELLED:
+    if PyErr_Occurred():
         return -1
-    if job.status == jobs.NO_MEMORY:
-        raise MemoryError(f"Could not allocate {job.row:,} bytes. max_memory= lowers what is used.")
-    name = (rows_name, centers_name, "sample_weight", "counts", "labels")[<int>job.argument]
-    is_matrix = job.argument <= jobs.ARG_CENTERS
-    if job.status == jobs.OVER_BUDGET:
-        message = f"max_memory={job.max_memory:,} is too small: this fit needs {job.row:,} bytes."
-    elif job.status == jobs.NOT_FINITE:
-        column = f", column {job.column}" if is_matrix else ""
-        message = f"{name} contains NaN or infinity, first at row {job.row}{column}."
-    elif job.status == jobs.TOO_LARGE and not is_matrix:
-        message = f"The sum of {name} overflows float64. Scale it down."
-    elif job.status == jobs.TOO_LARGE:
-        message = "The squared distances in X, or their sum, overflow float64. Scale X down."
-    elif job.status == jobs.TOO_SMALL:
-        message = "The squared distances in X underflow float64. Scale X up."
-    elif job.status == jobs.NEGATIVE:
-        message = f"{name} is negative at row {job.row}."
-    elif job.status == jobs.ALL_ZERO:
-        message = f"{name} is all zeros: at least one weight must be positive."
-    else:
-        message = f"labels[{job.row}] is not the index of a center."
-    raise ValueError(message)
+    describe(job, &error)
+    raise (MemoryError if job.status == KMF_NO_MEMORY else ValueError)(error.message.decode())
 
 
 cdef int close_and_check(Job* job) except -1:
@@ -91,17 +78,20 @@ cdef int close_and_check(Job* job) except -1:
     return check(job)
 
 
-def check_values(X, const double[::1] weights, int n_threads, str name="X"):
+def seed_of_start(uint64_t seed, int64_t start):
+    return seeding.seed_of_start(seed, start)
+
+
+def check_values(X, const double[::1] weights, int n_threads, const char* name=b"X"):
     """Raise what a fit would raise about the values in X and the weights."""
     cdef Rows rows = rows_of(X)
     cdef const double* weight_values = weights_of(weights)
     cdef Job job = open_job(n_threads, 0)
     with nogil:
         choose_threads(&job, rows.n * rows.d)
-        survey_weights(&job, weight_values, &rows, jobs.ARG_WEIGHTS)
-        query.check_input(&job, &rows, NULL)
-    close_job(&job)
-    check(&job, name)
+        survey_weights(&job, weight_values, &rows, "sample_weight")
+        query.check_input(&job, &rows, NULL, name)
+    close_and_check(&job)
 
 
 def assign(X, centers, int n_threads):
@@ -110,7 +100,7 @@ def assign(X, centers, int n_threads):
     labels = empty(rows.n, INT32)
     cdef int32_t[::1] out = labels
     with nogil:
-        query.assign(&job, &rows, &center_rows, &out[0])
+        query.nearest(&job, &rows, &center_rows, 1, &out[0], NULL)
     close_and_check(&job)
     return labels
 
@@ -132,7 +122,7 @@ def nearest(X, centers, double[:, ::1] distances, int32_t[:, ::1] indices, int n
     cdef Rows rows = rows_of(X), center_rows = rows_of(centers)
     cdef Job job = open_job(n_threads, 0)
     with nogil:
-        query.nearest(&job, &rows, &center_rows, indices.shape[1], &distances[0, 0], &indices[0, 0])
+        query.nearest(&job, &rows, &center_rows, indices.shape[1], &indices[0, 0], &distances[0, 0])
     close_and_check(&job)
 
 
@@ -233,6 +223,8 @@ cdef class DenseStepper:
         with nogil:
             prepare(&self.data, &self.job, &rows, weight_values, n_clusters)
         check(&self.job)
+        lloyd.open_lloyd(&self.state, &self.data)
+        self.state.centers_name = "init"
 
     def __dealloc__(self):
         close_job(&self.job)
@@ -268,11 +260,8 @@ cdef class DenseStepper:
         step.centers = empty(self.center_shape, self.center_dtype)
         cdef Rows given = rows_of(centers), updated = rows_of(step.centers)
         with nogil:
-            if not self.state.job:
-                lloyd.open_lloyd(&self.state, &self.job, &self.data)
-            if not self.job.status:
-                step.progress = lloyd.step(&self.state, &given, &updated)
-        check(&self.job, "X", "init")
+            step.progress = lloyd.step(&self.state, &given, &updated)
+        check(&self.job)
         self.n_iter += 1
         step.n_iter = self.n_iter
         return step
@@ -290,6 +279,5 @@ cdef class DenseStepper:
             inertia = lloyd.finish(&self.state, &final, &label_view[0])
         check(&self.job)
         memcpy(&size_view[0], self.state.sums.sizes, self.data.k * sizeof(int64_t))
-        lloyd.restart(&self.state)
         self.n_iter = 0
         return centers, labels, inertia, sizes, lloyd.count_empty(&self.state)

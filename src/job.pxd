@@ -1,26 +1,8 @@
 from libc.stdint cimport int64_t
 
+from kmeans_fast cimport kmf_status
 from kmeans_fast._core.structs cimport Kernels
 
-
-ctypedef enum Status:
-    OK
-    NO_MEMORY
-    OVER_BUDGET
-    CANCELLED
-    NOT_FINITE
-    TOO_LARGE  # squared distances overflow
-    TOO_SMALL  # or underflow
-    NEGATIVE
-    ALL_ZERO
-    BAD_LABEL
-
-ctypedef enum Argument:
-    ARG_X
-    ARG_CENTERS
-    ARG_WEIGHTS
-    ARG_COUNTS
-    ARG_LABELS
 
 # Choices that tests take away from the planner. Negative leaves one to it.
 ctypedef struct Overrides:
@@ -31,6 +13,8 @@ ctypedef struct Overrides:
     int shared_sums
     int held_clusters
     int eager_threads  # split even tiny loops over all threads
+    int failing_allocation  # how many succeed before one fails
+    int cancelled_loop      # how many run before the job is cancelled
 
 ctypedef struct Allocation:
     Allocation* next
@@ -44,22 +28,27 @@ ctypedef struct Job:
     int n_threads  # 0 until choose_threads, unless the caller asked for a number
     int64_t max_memory  # 0 for no limit beyond the contract
     Overrides overrides
-    bint (*interrupted)() noexcept nogil  # asked now and then, on the calling thread
+    int (*interrupted)(void*) noexcept nogil  # asked now and then, on the calling thread
+    void* interrupted_context
     double last_poll
     double shared_seconds  # spent in loops that threads can share; only benchmarks read it
     Allocation* allocations
     int64_t allocated
     int64_t peak_allocated
-    Status status
-    Argument argument
-    int64_t row  # or, for OVER_BUDGET, the bytes needed
+    int64_t ever_allocated
+    char* workspace  # if set, allocations are cut from it
+    int64_t workspace_bytes
+    kmf_status status
+    const char* argument  # the name of the one at fault, or NULL
+    int64_t row  # or -1; for KMF_OVER_BUDGET, the bytes needed
     int64_t column
 
 ctypedef void (*Task)(void* context, int64_t start, int64_t stop, int thread) noexcept nogil
 
 cdef Job new_job(int n_threads, int64_t max_memory) noexcept nogil
+cdef Job job_in_workspace(const Job* parent, void* workspace, int64_t size) noexcept nogil
 cdef void close_job(Job* job) noexcept nogil
-cdef void fail(Job* job, Status status, Argument argument, int64_t row) noexcept nogil
+cdef void fail(Job* job, kmf_status status, const char* argument, int64_t row) noexcept nogil
 cdef void* allocate(Job* job, int64_t size) noexcept nogil
 cdef void* allocate_filled(Job* job, int64_t size, int byte) noexcept nogil
 cdef void release(Job* job, const void* start) noexcept nogil

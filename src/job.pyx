@@ -11,6 +11,7 @@ from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, getenv, malloc
 from libc.string cimport memset
 
+from kmeans_fast cimport KMF_CANCELLED, KMF_NO_MEMORY
 from kmeans_fast._core.structs cimport CACHE_LINE, ceil_div, round_up
 
 
@@ -19,6 +20,8 @@ cdef extern from "platform.h" nogil:
     int omp_get_max_threads()
     int omp_get_num_procs()
     void advise_huge_pages(void*, size_t)
+    void forbid_access(void*, size_t)
+    void allow_access(void*, size_t)
     bint cpu_runs(const char*)
 
 cdef extern from "<time.h>" nogil:
@@ -38,7 +41,7 @@ cdef enum:
     HUGE_PAGE = 1 << 21
 
 cdef const Kernels* kernels = NULL
-cdef Overrides overrides = Overrides(-1, -1, -1, -1, -1, -1, -1)
+cdef Overrides overrides = Overrides(-1, -1, -1, -1, -1, -1, -1, -1, -1)
 cdef int n_cores = usable_cores()
 cdef int n_procs_at_import = omp_get_num_procs()
 cdef bint forked = False
@@ -51,6 +54,16 @@ cdef Job new_job(int n_threads, int64_t max_memory) noexcept nogil:
     job.n_threads = n_threads
     job.max_memory = max_memory
     job.overrides = overrides
+    job.row = job.column = -1
+    return job
+
+
+cdef Job job_in_workspace(const Job* parent, void* workspace, int64_t size) noexcept nogil:
+    """A job on one thread that never calls malloc, and needs no closing."""
+    cdef Job job = new_job(1, 0)
+    job.kernels = parent.kernels
+    job.workspace = <char*>workspace + (-<uintptr_t>workspace & (CACHE_LINE - 1))
+    job.workspace_bytes = size - CACHE_LINE
     return job
 
 
@@ -59,24 +72,39 @@ cdef void close_job(Job* job) noexcept nogil:
         release(job, job.allocations.start)
 
 
-cdef void fail(Job* job, Status status, Argument argument, int64_t row) noexcept nogil:
+cdef void fail(Job* job, kmf_status status, const char* argument, int64_t row) noexcept nogil:
     if not job.status:
         job.status = status
         job.argument = argument
         job.row = row
 
 
+cdef inline bint is_due(int* countdown) noexcept nogil:
+    if countdown[0] < 0:
+        return False
+    countdown[0] -= 1
+    return countdown[0] < 0
+
+
 cdef void* allocate(Job* job, int64_t size) noexcept nogil:
     """Aligned memory that lasts until `release` or `close_job`."""
     # Small pages cost more to fault in than most passes over them cost to run.
     cdef int64_t alignment = HUGE_PAGE if size >= 2 * HUGE_PAGE else CACHE_LINE
+    cdef int64_t offset = job.ever_allocated
     cdef Allocation* head = NULL
-    if not job.status:
+    if job.status:
+        return NULL
+    job.ever_allocated += round_up(size, CACHE_LINE)
+    if job.workspace and job.ever_allocated <= job.workspace_bytes:
+        return job.workspace + offset
+    if not job.workspace and not is_due(&job.overrides.failing_allocation):
         head = <Allocation*>malloc(sizeof(Allocation) + alignment + size)
     if not head:
-        fail(job, NO_MEMORY, ARG_X, size)
+        fail(job, KMF_NO_MEMORY, NULL, -1)
         return NULL
     head.start = <void*>((<uintptr_t>(head + 1) + alignment - 1) & -alignment)
+    forbid_access(head + 1, alignment + size)
+    allow_access(head.start, size)
     head.size = size
     head.next = job.allocations
     job.allocations = head
@@ -157,9 +185,9 @@ cdef double seconds_now() noexcept nogil:
 cdef void poll(Job* job) noexcept nogil:
     """Ask whether the caller has been interrupted, if it is time to. Only on the calling thread."""
     cdef double now = seconds_now()
-    if fabs(now - job.last_poll) * POLLS_PER_SECOND >= 1:  # the clock may also be set back
-        if job.last_poll and job.interrupted and job.interrupted():
-            job.status = CANCELLED
+    if fabs(now - job.last_poll) * POLLS_PER_SECOND >= 1 and not job.status:  # clocks also go back
+        if job.last_poll and job.interrupted and job.interrupted(job.interrupted_context):
+            fail(job, KMF_CANCELLED, NULL, -1)
         job.last_poll = now
 
 
@@ -167,6 +195,8 @@ cdef void run(Job* job, Task task, void* context, int64_t n_items, double cycles
     """Call `task` on ranges that cover n_items, each item taking about `cycles`."""
     cdef int64_t i, grain = <int64_t>(MAX_TASK_CYCLES / cycles) + 1
     cdef bint eager = job.overrides.eager_threads > 0
+    if is_due(&job.overrides.cancelled_loop):
+        fail(job, KMF_CANCELLED, NULL, -1)
     if job.status or not n_items:
         return
     if n_items * cycles < CYCLES_PER_THREAD and not eager:
@@ -213,12 +243,10 @@ def use_kernels(table):
     kernels = <const Kernels*>PyCapsule_GetPointer(table, b"kmeans_fast.kernels")
 
 
-def override(
-    *, precision=-1, stage=-1, sort=-1, span=-1, shared_sums=-1, held_clusters=-1, eager_threads=-1
-):
-    """For tests: take choices away from the planner in every later call."""
+def override(**choices):
+    """For tests: set these fields of Overrides for every later call, and clear the others."""
     global overrides
-    overrides = Overrides(precision, stage, sort, span, shared_sums, held_clusters, eager_threads)
+    overrides = dict.fromkeys(<object>overrides, -1) | choices
 
 
 def default_threads():

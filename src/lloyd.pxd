@@ -21,7 +21,8 @@ ctypedef struct Lloyd:
     double* shifts
     const Rows* given
     const Rows* updated
-    int64_t n_passes
+    const char* centers_name  # in error messages
+    int64_t n_passes  # of this start
 
 # What one iteration did.
 ctypedef struct Progress:
@@ -34,8 +35,7 @@ ctypedef struct StoppingRule:
     double inertia_tol
     double last_inertia
 
-cdef void open_lloyd(Lloyd* lloyd, Job* job, Prepared* data) noexcept nogil
-cdef void restart(Lloyd* lloyd) noexcept nogil
+cdef void open_lloyd(Lloyd* lloyd, Prepared* data) noexcept nogil
 cdef Progress step(Lloyd* lloyd, const Rows* centers, const Rows* updated) noexcept nogil
 cdef double finish(Lloyd* lloyd, const Rows* centers, int32_t* labels) noexcept nogil
 cdef int64_t count_empty(const Lloyd* lloyd) noexcept nogil

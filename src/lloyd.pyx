@@ -25,16 +25,25 @@ cdef extern from *:
     # Inertia comes from the sums, as the scatter less what the centers explain. Below this share
     # of the scatter too many digits cancel, and a pass over the rows measures it instead.
     const double LEAST_DERIVED_INERTIA "1e-6"
+    # In the frame. Centers that are new, not finite or far enough to overflow all exceed it.
+    const float MAX_UNCHECKED_DRIFT "0x1p40f"
 
 
-cdef void open_lloyd(Lloyd* lloyd, Job* job, Prepared* data) noexcept nogil:
+cdef void open_lloyd(Lloyd* lloyd, Prepared* data) noexcept nogil:
+    """Takes no memory until the first step, which a caller who only seeds never makes."""
+    memset(lloyd, 0, sizeof(Lloyd))
+    lloyd.job = data.table.job
+    lloyd.data = data
+    lloyd.centers_name = "centers"
+
+
+cdef void allocate_state(Lloyd* lloyd) noexcept nogil:
+    cdef Job* job = lloyd.job
+    cdef Prepared* data = lloyd.data
     cdef Table* table = &data.table
     cdef int64_t k = data.k, d = table.X.d
     cdef Rows centers = dense_rows(
         allocate(job, k * d * item_bytes(data.center_dtype)), k, d, data.center_dtype)
-    memset(lloyd, 0, sizeof(Lloyd))
-    lloyd.job = job
-    lloyd.data = data
     lloyd.labels = <int32_t*>allocate(job, table.n_blocks * BLOCK * sizeof(int32_t))
     lloyd.drifts = <float*>allocate_filled(job, round_up(k, PADDING) * sizeof(float), 0)
     lloyd.shifts = <double*>allocate(job, k * sizeof(double))
@@ -47,11 +56,6 @@ cdef void open_lloyd(Lloyd* lloyd, Job* job, Prepared* data) noexcept nogil:
     lloyd.skipping.search = &lloyd.search
     lloyd.skipping.drifts = lloyd.drifts
     lloyd.skipping.boxes = &data.boxes
-
-
-cdef void restart(Lloyd* lloyd) noexcept nogil:
-    """Make the next step the first of a new start."""
-    lloyd.n_passes = 0
 
 
 cdef inline bint sums_follow_moves(const Lloyd* lloyd) noexcept nogil:
@@ -127,19 +131,25 @@ cdef int64_t assign(Lloyd* lloyd, const Rows* centers) noexcept nogil:
     cdef Job* job = lloyd.job
     cdef Table* table = &lloyd.data.table
     cdef int64_t c, n_moved = 0
-    cdef bint first_pass = lloyd.n_passes == 0, drifted = False
+    cdef bint first_pass = lloyd.n_passes == 0
+    cdef float largest_drift = 0
     cdef Effort effort
     cdef int thread
+    if not lloyd.labels:
+        allocate_state(lloyd)
+    if job.status:
+        return 0
     if first_pass:
-        check_spread(job, &lloyd.data.survey.columns, &table.X, centers)
         fill(job, lloyd.labels, table.n_blocks * BLOCK * sizeof(int32_t), -1)
         clear_sums(&lloyd.sums)
         forget(&lloyd.skipping)
     lloyd.given = centers
     run(job, take_centers, lloyd, centers.n, 20 + centers.d)
     for c in range(centers.n):
-        drifted |= lloyd.drifts[c] > 0
-    if job.status or not drifted:
+        largest_drift = max(largest_drift, lloyd.drifts[c])
+    if largest_drift > MAX_UNCHECKED_DRIFT:
+        check_spread(job, &lloyd.data.survey.columns, &table.X, centers, lloyd.centers_name)
+    if job.status or not largest_drift:
         return 0
     effort = take_effort(&lloyd.search)
     pack_codebook(table, &lloyd.search.book, lloyd.drifts)
@@ -172,14 +182,15 @@ cdef int64_t assign(Lloyd* lloyd, const Rows* centers) noexcept nogil:
 
 cdef void give_centers(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
     cdef Lloyd* lloyd = <Lloyd*>context
+    cdef const Rows* held = &lloyd.search.book.centers
     cdef const Rows* source
     cdef int64_t c
     for c in range(start, stop):
-        source = lloyd.given
+        source = held
         if lloyd.sums.summaries[c].weight > 0:
             source = &lloyd.sums.means
         memcpy(<char*>row_at(lloyd.updated, c), row_at(source, c), row_bytes(source))
-        lloyd.shifts[c] = lloyd.job.kernels.distance(source, c, lloyd.given, c)
+        lloyd.shifts[c] = lloyd.job.kernels.distance(source, c, held, c)
 
 
 cdef int64_t count_empty(const Lloyd* lloyd) noexcept nogil:
@@ -198,7 +209,7 @@ cdef Assignment assignment_to(Lloyd* lloyd, const Rows* centers, int32_t* labels
 
 
 cdef Progress step(Lloyd* lloyd, const Rows* centers, const Rows* updated) noexcept nogil:
-    """Assign the rows to `centers`, and write the clusters' means to `updated`."""
+    """Assign the rows to `centers`, and write the clusters' means to `updated`, which may be it."""
     cdef Job* job = lloyd.job
     cdef Prepared* data = lloyd.data
     cdef Progress progress = Progress(0, 0, assign(lloyd, centers))
@@ -222,7 +233,8 @@ cdef Progress step(Lloyd* lloyd, const Rows* centers, const Rows* updated) noexc
         if count_empty(lloyd) and relocate(&assignment, lloyd.sums.summaries):
             for c in range(data.k):
                 if lloyd.sums.summaries[c].weight == 0:
-                    lloyd.shifts[c] = job.kernels.distance(updated, c, centers, c)
+                    lloyd.shifts[c] = job.kernels.distance(
+                        updated, c, &lloyd.search.book.centers, c)
         release(job, assignment.labels)
     for c in range(data.k):
         progress.shift += lloyd.shifts[c]
@@ -230,7 +242,7 @@ cdef Progress step(Lloyd* lloyd, const Rows* centers, const Rows* updated) noexc
 
 
 cdef double finish(Lloyd* lloyd, const Rows* centers, int32_t* labels) noexcept nogil:
-    """Label the rows by `centers`, moving empty ones in place, and return the inertia.
+    """End a start: label the rows, moving empty centers in place, and return the inertia.
 
     A moved center lies on a row that no other center is on, so it keeps that row and the loop ends.
     """
@@ -243,7 +255,10 @@ cdef double finish(Lloyd* lloyd, const Rows* centers, int32_t* labels) noexcept 
             break
         if not relocate(&assignment, lloyd.sums.summaries):
             break
+    if lloyd.job.status:
+        return 0
     forget(&lloyd.skipping)
+    lloyd.n_passes = 0
     return measure_inertia(&assignment)
 
 

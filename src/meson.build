@@ -1,12 +1,12 @@
 # What is built from this folder. kmeans_fast/_core/meson.build builds it, under its import name.
 
 core_modules = [
-  'boxes', 'codebook', 'frame', 'job', 'lloyd', 'plan', 'potential', 'prepare', 'query',
-  'residuals', 'search', 'seeding', 'skip', 'sort', 'sums', 'survey', 'table', 'update',
+  'boxes', 'codebook', 'errors', 'frame', 'index', 'job', 'lloyd', 'plan', 'potential', 'prepare',
+  'query', 'residuals', 'search', 'seeding', 'skip', 'sort', 'sums', 'survey', 'table', 'update',
 ]
 core_headers = core_modules + ['heap', 'structs']
 core_dir = meson.current_source_dir()
-simd_include = include_directories('simd')
+headers = include_directories('simd', '../kmeans_fast/include')
 
 # Each instruction set's vector header and compiler flags. kmeans_fast/_isa.py ranks them.
 instruction_sets = {'portable': ['portable.h', []]}

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from kmeans_fast._core.job cimport Job
-from kmeans_fast._core.structs cimport Precision, Rows
+from kmeans_fast._core.structs cimport Codebook, Precision, Rows
 
 
 # What makes the work lists.
@@ -32,6 +32,8 @@ cdef Plan plan_fit(
     Job* job, const Rows* X, int64_t k, bint weighted, int64_t sum_bytes) noexcept nogil
 cdef Plan plan_update(Job* job, const Rows* X, int64_t k, int64_t sum_bytes) noexcept nogil
 cdef Plan plan_query(Job* job, const Rows* X, int64_t k, int64_t rank) noexcept nogil
+cdef Plan plan_index(const Job* job, const Rows* centers) noexcept nogil
+cdef Plan plan_indexed_query(const Rows* X, const Codebook* book, int64_t rank) noexcept nogil
 cdef double block_cycles(const Job* job, Precision precision, int64_t d, double k) noexcept nogil
 cdef int64_t probe_size(const Job* job, Precision precision, int64_t n_blocks) noexcept nogil
 cdef bint needs_finer_screen(

@@ -3,7 +3,8 @@
 A plan changes the time, never the answer. Costs are rough cycle counts of a recent x86 core.
 """
 
-from kmeans_fast._core.job cimport ARG_X, OVER_BUDGET, choose_threads, fail
+from kmeans_fast cimport KMF_OVER_BUDGET
+from kmeans_fast._core.job cimport choose_threads, fail
 from kmeans_fast._core.structs cimport (
     BLOCK, EXACT, F32, FLOAT32, INT8, INT16, MAX_BOX_COLUMNS, MAX_RANK, PADDING, block_bytes,
     ceil_div, round_up, row_bytes, words_for,
@@ -13,6 +14,7 @@ from kmeans_fast._core.structs cimport (
 cdef enum:
     MAX_SCREENED_COLUMNS = 1 << 16  # the margins assume it, and one packed block is then 8 MB
     MIN_SCREENED_ROWS = 8  # fewer do not repay packing the centers
+    MIN_INDEXED_ROWS = 2   # and one does not repay a block, even if they are packed
     MIN_BOUNDED_CENTERS = 24  # with fewer, a block's own clusters are most of its work list
     LONG_LIST = 48  # centers whose tiles last as long as a block's rows take to arrive
     MIN_BOUNDED_BLOCKS = 16
@@ -160,7 +162,7 @@ cdef Plan plan_fit(
     )
     cdef int64_t spare = memory_limit(job, X, k) - needed
     if 0 < job.max_memory < needed:
-        fail(job, OVER_BUDGET, ARG_X, needed)
+        fail(job, KMF_OVER_BUDGET, NULL, needed)
     limit_threads(job, X, k, spare // 2)
     spare -= (job.n_threads - 1) * thread_bytes(X.d, k)
     spare -= plan_sums(job, &plan, k, sum_bytes, spare)
@@ -186,10 +188,29 @@ cdef Plan plan_update(Job* job, const Rows* X, int64_t k, int64_t sum_bytes) noe
     return plan
 
 
+cdef inline bint screen_can_help(int64_t k, int64_t rank) noexcept nogil:
+    return 2 * rank <= k and rank <= MAX_RANK
+
+
 cdef Plan plan_query(Job* job, const Rows* X, int64_t k, int64_t rank) noexcept nogil:
     """One pass, so nothing that is built first or kept would pay."""
     cdef Plan plan = plain_plan(X, k)
-    cdef bint few = X.n < MIN_SCREENED_ROWS and job.overrides.precision < 0
-    if not few and 2 * rank <= k and rank <= MAX_RANK:
+    if screen_can_help(k, rank) and (X.n >= MIN_SCREENED_ROWS or job.overrides.precision >= 0):
         plan.precision = first_precision(job, X.d, k, False)
+    return plan
+
+
+cdef Plan plan_index(const Job* job, const Rows* centers) noexcept nogil:
+    """An index cannot change its precision later, so it does not gamble on int8."""
+    cdef Plan plan = plain_plan(centers, centers.n)
+    plan.precision = first_precision(job, centers.d, centers.n, False)
+    if plan.precision == INT8 and job.overrides.precision < 0:
+        plan.precision = INT16
+    return plan
+
+
+cdef Plan plan_indexed_query(const Rows* X, const Codebook* book, int64_t rank) noexcept nogil:
+    cdef Plan plan = plain_plan(X, book.centers.n)
+    if screen_can_help(book.centers.n, rank) and X.n >= MIN_INDEXED_ROWS:
+        plan.precision = book.precision
     return plan

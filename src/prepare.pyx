@@ -3,9 +3,10 @@
 from libc.math cimport isfinite
 from libc.string cimport memset
 
+from kmeans_fast cimport KMF_NO_WEIGHT, KMF_OVERFLOW
 from kmeans_fast._core.boxes cimport build_boxes
 from kmeans_fast._core.frame cimport choose_frame, fit_scale, snap_to_lattice
-from kmeans_fast._core.job cimport ALL_ZERO, ARG_WEIGHTS, ARG_X, TOO_LARGE, fail
+from kmeans_fast._core.job cimport fail
 from kmeans_fast._core.plan cimport BOXES, Plan, plan_fit, plan_threads
 from kmeans_fast._core.structs cimport F32, F64, INT8, Frame, sum_bytes
 from kmeans_fast._core.sums cimport choose_grid
@@ -21,15 +22,16 @@ cdef void prepare(
     cdef double spread, moment, offset = 0
     cdef int64_t j
     memset(prepared, 0, sizeof(Prepared))
+    prepared.table.job = job
     prepared.k = k
     prepared.center_dtype = F32 if X.dtype == F32 else F64
     plan_threads(job, X, k)
-    survey[0] = survey_weights(job, weights, X, ARG_WEIGHTS)
+    survey[0] = survey_weights(job, weights, X, "sample_weight")
     if survey.total_weight == 0:
-        fail(job, ALL_ZERO, ARG_WEIGHTS, 0)
+        fail(job, KMF_NO_WEIGHT, NULL, -1)
     frame = choose_frame(job, X, weights, X.dtype)
-    survey_rows(job, survey, X, frame.origin, ARG_X)
-    spread = check_spread(job, &survey.columns, X, NULL)
+    survey_rows(job, survey, X, frame.origin, "X")
+    spread = check_spread(job, &survey.columns, X, NULL, NULL)
     if job.status:
         return
     if frame.scale == 1 and not 1e-20 < spread < 1e20:  # the sample may have been all one row
@@ -39,7 +41,7 @@ cdef void prepare(
         prepared.scatter += survey.columns.second_moment[j]
         offset += moment * (moment / survey.total_weight)
     if not isfinite(prepared.scatter):
-        fail(job, TOO_LARGE, ARG_X, 0)
+        fail(job, KMF_OVERFLOW, NULL, -1)
     prepared.variance = max(prepared.scatter - offset, 0) / survey.total_weight / X.d
     prepared.grid = choose_grid(job, X.d, survey, 1, survey.weights.scale, X.n)
     prepared.origin = frame.origin

@@ -7,16 +7,14 @@ from libc.string cimport memcpy
 from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.frame cimport choose_frame
 from kmeans_fast._core.heap cimport sift_down
-from kmeans_fast._core.job cimport (
-    ARG_WEIGHTS, ARG_X, allocate, allocate_filled, choose_threads, run,
-)
-from kmeans_fast._core.plan cimport Plan, plan_query, plan_threads
+from kmeans_fast._core.job cimport allocate, allocate_filled, choose_threads, run
+from kmeans_fast._core.plan cimport plan_query, plan_threads
 from kmeans_fast._core.residuals cimport Assignment, block_inertia, total_inertia
 from kmeans_fast._core.search cimport (
-    Search, Settle, Worker, decide, open_search, probe, search_flat,
+    Search, Worker, decide, open_search, probe, search_flat,
 )
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, F64, PADDING, WILD, Frame, Verdict, Weights, block_size, ceil_div, is_suspect,
+    BLOCK, EXACT, F64, PADDING, WILD, Verdict, Weights, block_size, ceil_div, is_suspect,
     item_bytes, lowest_bit, round_up,
 )
 from kmeans_fast._core.survey cimport Survey, check_spread, survey_rows, survey_weights
@@ -31,38 +29,45 @@ ctypedef struct Query:
     double* inertias  # by block, or NULL
 
 
-cdef void check_input(Job* job, const Rows* X, const Rows* centers) noexcept nogil:
-    cdef Survey survey = survey_weights(job, NULL, X, ARG_WEIGHTS)
-    survey_rows(
-        job, &survey, X, <double*>allocate_filled(job, round_up(X.d, PADDING) * sizeof(double), 0),
-        ARG_X)
-    check_spread(job, &survey.columns, X, centers)
+cdef void check_input(
+    Job* job, const Rows* X, const Rows* centers, const char* argument
+) noexcept nogil:
+    """Fail on the values in X, which is named `argument`, and in the centers, if given."""
+    cdef Survey survey = survey_weights(job, NULL, X, NULL)
+    cdef double* zeros = <double*>allocate_filled(job, round_up(X.d, PADDING) * sizeof(double), 0)
+    survey_rows(job, &survey, X, zeros, argument)
+    check_spread(job, &survey.columns, X, centers, "centers")
 
 
-cdef void answer(Query* query, int64_t rank, Settle settle) noexcept nogil:
+cdef void search_rows(Query* query, Search* search) noexcept nogil:
+    cdef Job* job = query.assignment.job
+    cdef bint suspect = False
+    cdef int thread
+    search.settle = settle_labels if search.rank == 1 else settle_ranks
+    search.owner = query
+    query.search = search
+    search_flat(search)
+    for thread in range(0 if job.status else job.n_threads):
+        suspect |= search.workers[thread].suspect
+    if suspect:
+        check_input(job, query.assignment.X, query.assignment.centers, "X")
+
+
+cdef void answer(Query* query, int64_t rank) noexcept nogil:
     cdef Job* job = query.assignment.job
     cdef const Rows* X = query.assignment.X
     cdef const Rows* centers = query.assignment.centers
     cdef Plan plan = plan_query(job, X, centers.n, rank)
     cdef Frame frame = Frame(NULL, NULL, 1, 0)
-    cdef bint suspect = False
-    cdef int thread
     if plan.precision != EXACT:
         frame = choose_frame(job, centers, NULL, centers.dtype if X.dtype == F64 else X.dtype)
     cdef Table table = open_table(job, X, Weights(NULL, 1), frame, plan)
     cdef Search search = open_search(&table, centers, rank)
-    search.settle = settle
-    search.owner = query
-    query.search = &search
     pack_codebook(&table, &search.book, NULL)
     if search.book.max_error >= WILD:  # every row would be open: fail now, if at all
-        check_input(job, X, centers)
+        check_input(job, X, centers, "X")
     probe(&search)
-    search_flat(&search)
-    for thread in range(0 if job.status else job.n_threads):
-        suspect |= search.workers[thread].suspect
-    if suspect:
-        check_input(job, X, centers)
+    search_rows(query, &search)
 
 
 cdef void settle_labels(void* owner, Worker* worker, Verdict* verdict) noexcept nogil:
@@ -120,34 +125,41 @@ cdef void settle_ranks(void* owner, Worker* worker, Verdict* verdict) noexcept n
             indices[at + i] = center
 
 
-cdef void assign(Job* job, const Rows* X, const Rows* centers, int32_t* labels) noexcept nogil:
-    cdef Query query = Query(NULL, Assignment(job, X, NULL, centers, labels), labels, NULL, NULL)
-    plan_threads(job, X, centers.n)
-    answer(&query, 1, settle_labels)
-
-
 cdef double assign_and_measure(
     Job* job, const Rows* X, const double* weights, const Rows* centers, int32_t* labels
 ) noexcept nogil:
-    """Like `assign`, and return the inertia."""
+    """Label the rows, and return the inertia."""
     cdef int64_t n_blocks = ceil_div(X.n, BLOCK)
     cdef Query query = Query(
         NULL, Assignment(job, X, weights, centers, labels), labels, NULL,
         <double*>allocate(job, n_blocks * sizeof(double)))
     plan_threads(job, X, centers.n)
-    survey_weights(job, weights, X, ARG_WEIGHTS)
-    answer(&query, 1, settle_labels)
+    survey_weights(job, weights, X, "sample_weight")
+    answer(&query, 1)
     return total_inertia(job, query.inertias, n_blocks)
 
 
 cdef void nearest(
-    Job* job, const Rows* X, const Rows* centers, int64_t rank, double* distances, int32_t* indices
+    Job* job, const Rows* X, const Rows* centers, int64_t rank, int32_t* indices, double* distances
 ) noexcept nogil:
-    """Each row's `rank` nearest centers and its unsquared distances to them, nearest first."""
-    cdef Query query = Query(
-        NULL, Assignment(job, X, NULL, centers, NULL), indices, distances, NULL)
+    """Each row's `rank` nearest centers, nearest first. At rank 1, `distances` may be NULL."""
+    cdef Assignment assignment = Assignment(job, X, NULL, centers, NULL)
+    cdef Query query = Query(NULL, assignment, indices, distances, NULL)
     plan_threads(job, X, centers.n)
-    answer(&query, rank, settle_labels if rank == 1 else settle_ranks)
+    answer(&query, rank)
+
+
+cdef void nearest_packed(
+    Job* job, const Rows* X, const Packed* packed, Plan plan, int64_t rank, int32_t* indices,
+    double* distances,
+) noexcept nogil:
+    """Like `nearest`. The plan's precision is the codebook's, or EXACT."""
+    cdef Assignment assignment = Assignment(job, X, NULL, &packed.book.centers, NULL)
+    cdef Query query = Query(NULL, assignment, indices, distances, NULL)
+    cdef Table table = open_table(job, X, Weights(NULL, 1), packed.frame, plan)
+    cdef Search search = open_search(&table, assignment.centers, rank)
+    search.book = packed.book
+    search_rows(&query, &search)
 
 
 ctypedef struct Transform:
@@ -183,4 +195,4 @@ cdef void all_distances(
     t.scratch = <double*>allocate(job, job.n_threads * t.scratch_size * sizeof(double))
     run(job, transform_blocks, &t, ceil_div(X.n, BLOCK), BLOCK * cycles)
     if t.suspect:
-        check_input(job, X, centers)
+        check_input(job, X, centers, "X")

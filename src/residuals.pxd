@@ -16,6 +16,5 @@ cdef double block_inertia(const Assignment* assignment, int64_t block) noexcept 
 cdef double total_inertia(Job* job, const double* by_block, int64_t n_blocks) noexcept nogil
 cdef double measure_inertia(const Assignment* assignment) noexcept nogil
 cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexcept nogil
-cdef void copy_as_center(
-    Job* job, const Rows* X, int64_t index, const Rows* centers, int64_t center, double* scratch
-) noexcept nogil
+cdef void copy_as_centers(
+    Job* job, const Rows* X, const int64_t* indices, const Rows* centers) noexcept nogil

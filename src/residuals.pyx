@@ -1,11 +1,13 @@
 """What follows from each row's exact distance to its own center: inertia, and the farthest rows."""
 
 from libc.math cimport INFINITY, isfinite
+from libc.string cimport memcpy
 
+from kmeans_fast cimport KMF_OVERFLOW
 from kmeans_fast._core.heap cimport sift_down
-from kmeans_fast._core.job cimport ARG_X, TOO_LARGE, allocate, fail, poll, release, run
+from kmeans_fast._core.job cimport allocate, fail, poll, release, run
 from kmeans_fast._core.structs cimport (
-    BLOCK, F32, PADDING, block_size, ceil_div, round_up, row_at,
+    BLOCK, PADDING, block_size, ceil_div, round_up, row_at, row_bytes,
 )
 
 
@@ -47,7 +49,7 @@ cdef double pairwise_sum(const double* values, int64_t n) noexcept nogil:
 cdef double total_inertia(Job* job, const double* by_block, int64_t n_blocks) noexcept nogil:
     cdef double total = 0 if job.status else pairwise_sum(by_block, n_blocks)
     if not isfinite(total):
-        fail(job, TOO_LARGE, ARG_X, 0)
+        fail(job, KMF_OVERFLOW, NULL, -1)
     return total
 
 
@@ -92,18 +94,19 @@ cdef void rank_blocks(void* context, int64_t start, int64_t stop, int thread) no
         m.by_block[block] = farthest_below(m.assignment, block, INFINITY, distances)
 
 
-cdef void copy_as_center(
-    Job* job, const Rows* X, int64_t index, const Rows* centers, int64_t center, double* scratch
+cdef void copy_as_centers(
+    Job* job, const Rows* X, const int64_t* indices, const Rows* centers
 ) noexcept nogil:
-    """`scratch` has room for d rounded up to PADDING."""
-    cdef char* target = <char*>row_at(centers, center)
-    cdef int64_t j
-    job.kernels.read_row(X, index, scratch)
-    for j in range(X.d):
-        if centers.dtype == F32:
-            (<float*>target)[j] = <float>scratch[j]
-        else:
-            (<double*>target)[j] = scratch[j]
+    """Make each center the row that its index names. A negative index leaves it as it is."""
+    cdef double* values = <double*>allocate(job, round_up(X.d, PADDING) * sizeof(double))
+    cdef int64_t c
+    for c in range(0 if job.status else centers.n):
+        if indices[c] >= 0 and centers.dtype == X.dtype:
+            memcpy(<char*>row_at(centers, c), row_at(X, indices[c]), row_bytes(centers))
+        elif indices[c] >= 0:  # so the centers are float64
+            job.kernels.read_row(X, indices[c], values)
+            memcpy(<char*>row_at(centers, c), values, row_bytes(centers))
+    release(job, values)
 
 
 cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexcept nogil:
@@ -114,7 +117,6 @@ cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexc
     cdef double* farthest = <double*>allocate(job, n_blocks * sizeof(double))
     cdef int64_t* blocks = <int64_t*>allocate(job, n_blocks * sizeof(int64_t))
     cdef int64_t* chosen = <int64_t*>allocate(job, k * sizeof(int64_t))
-    cdef double* scratch = <double*>allocate(job, round_up(X.d, PADDING) * sizeof(double))
     cdef Measuring m = Measuring(assignment, farthest)
     cdef double distances[BLOCK]
     cdef double next_farthest, level = INFINITY
@@ -146,13 +148,11 @@ cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexc
                     n_chosen += 1
         poll(job)
 
-    index = 0
-    for i in range(k):
-        if summaries[i].weight == 0 and index < n_chosen:
-            copy_as_center(job, X, chosen[index], assignment.centers, i, scratch)
-            index += 1
+    for i in range(k - 1, -1, -1):  # spread the rows out to their centers, in place
+        n_empty -= summaries[i].weight == 0
+        chosen[i] = chosen[n_empty] if summaries[i].weight == 0 and n_empty < n_chosen else -1
+    copy_as_centers(job, X, chosen, assignment.centers)
     release(job, farthest)
     release(job, blocks)
     release(job, chosen)
-    release(job, scratch)
     return n_chosen

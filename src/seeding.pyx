@@ -4,7 +4,7 @@ Each round screens all its trials in one pass. That finds the rows that a trial 
 brackets its gain. Exact gains are computed only where the best brackets overlap.
 """
 
-from libc.math cimport INFINITY, ldexp, sqrt
+from libc.math cimport INFINITY, ldexp, log, sqrt
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
@@ -15,12 +15,12 @@ from kmeans_fast._core.plan cimport BOXES, Effort, block_cycles
 from kmeans_fast._core.potential cimport (
     Potential, close_potential, credit, draw, open_potential, refresh, units,
 )
-from kmeans_fast._core.residuals cimport copy_as_center
+from kmeans_fast._core.residuals cimport copy_as_centers
 from kmeans_fast._core.search cimport (
     Search, Worker, close_search, open_search, refine_screen, take_effort,
 )
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, PADDING, Block, Gain, Kernels, Rows, block_mask, ceil_div, dense_rows,
+    BLOCK, EXACT, MAX_TRIALS, Block, Gain, Kernels, Rows, block_mask, ceil_div, dense_rows,
     item_bytes, entries_with_bit, lowest_bit, prefetch_range, prefetch_rows, round_up,
 )
 from kmeans_fast._core.table cimport Table, index_at, look_ahead, packed_block
@@ -33,7 +33,6 @@ cdef extern from *:
     const double LEAST_BRACKETED_WEIGHT "0x1p-40"  # below it, float32 products may underflow
 
 cdef enum:
-    MAX_TRIALS = 32  # a uint32 names any set of them
     EFFORT_ROUNDS = 16  # the planner judges the screen by this many rounds at a time
 
 # One thread's share of each trial's gain.
@@ -62,6 +61,10 @@ ctypedef struct Seeding:
     Tally* tallies
     uint32_t contenders
     int winner
+
+
+cdef uint64_t seed_of_start(uint64_t seed, int64_t start) noexcept nogil:
+    return seed + start * 0xD1B54A32D192ED03ULL  # any large odd number but SplitMix64's own
 
 
 cdef double next_uniform(uint64_t* state) noexcept nogil:
@@ -372,23 +375,26 @@ cdef void close_seeding(Seeding* s) noexcept nogil:
 cdef int64_t kmeans_plusplus(
     Prepared* data, uint64_t seed, int n_trials, int64_t* indices
 ) noexcept nogil:
-    """Choose k rows, and return how many are distinct. The rest repeat the first."""
+    """Choose k rows, and return how many are distinct. The rest repeat the first.
+
+    For 0 trials take as many as scikit-learn does.
+    """
     cdef Job* job = data.table.job
     cdef const Rows* X = &data.table.X
-    cdef double* scratch = <double*>allocate(job, round_up(X.d, PADDING) * sizeof(double))
     cdef int64_t drawn[MAX_TRIALS]
     cdef int64_t i, n_chosen = 0
     cdef Effort effort
     cdef Seeding s
     cdef int t
+    n_trials = n_trials or 2 + <int>log(data.k)
     open_seeding(&s, data, n_trials)
     while n_chosen < data.k and not job.status:
         refresh(&s.potential)
         if job.status or not s.potential.total:
             break
-        for t in range(n_trials if n_chosen else 1):
-            drawn[t] = draw(&s.potential, next_uniform(&seed))
-            copy_as_center(job, X, drawn[t], &s.search.book.centers, t, scratch)
+        for t in range(n_trials):
+            drawn[t] = draw(&s.potential, next_uniform(&seed)) if n_chosen or not t else drawn[0]
+        copy_as_centers(job, X, drawn, &s.search.book.centers)
         if n_chosen:
             pack_codebook(s.table, &s.search.book, NULL)
             if n_chosen % EFFORT_ROUNDS == 0:
@@ -406,5 +412,4 @@ cdef int64_t kmeans_plusplus(
     for i in range(n_chosen, 0 if job.status else data.k):
         indices[i] = indices[0]
     close_seeding(&s)
-    release(job, scratch)
     return n_chosen

@@ -20,12 +20,16 @@ cdef enum:
     BLOCK = 32  # rows that are searched together, so a uint32 names any set of them
     CACHE_LINE = 64
     PADDING = 16  # the widest vector; arrays read in whole vectors end on a multiple of this
+    MAX_CLUSTERS = 1 << 30  # labels are int32
+    MAX_THREADS = 1024
+    MAX_TRIALS = 32  # of k-means++ for one center
     MAX_BOX_COLUMNS = 8
     MAX_CUTS = 31
     CELL_BITS = 21
     MAX_RANK = 64  # of the nearest centers that a screen looks for; each adds to its time
     MAX_LIMBS = 96  # enough to span float64's exponents with 2^40 rows
 
+# In the order of the public header.
 ctypedef enum Dtype:
     F32
     F64

@@ -1,4 +1,4 @@
-from kmeans_fast._core.job cimport Argument, Job
+from kmeans_fast._core.job cimport Job
 from kmeans_fast._core.structs cimport Columns, Rows, Weights
 
 
@@ -11,9 +11,10 @@ ctypedef struct Survey:
     double finest_weight
 
 cdef Survey survey_weights(
-    Job* job, const double* weights, const Rows* rows, Argument argument) noexcept nogil
+    Job* job, const double* weights, const Rows* rows, const char* argument) noexcept nogil
 cdef void survey_rows(
-    Job* job, Survey* survey, const Rows* rows, const double* origin, Argument argument
+    Job* job, Survey* survey, const Rows* rows, const double* origin, const char* argument
 ) noexcept nogil
 cdef double check_spread(
-    Job* job, const Columns* columns, const Rows* rows, const Rows* centers) noexcept nogil
+    Job* job, const Columns* columns, const Rows* rows, const Rows* centers, const char* argument
+) noexcept nogil

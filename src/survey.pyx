@@ -3,9 +3,8 @@
 from libc.math cimport INFINITY, ilogb, isfinite, ldexp
 from libc.stdint cimport int64_t
 
-from kmeans_fast._core.job cimport (
-    ARG_CENTERS, ARG_X, NEGATIVE, NOT_FINITE, TOO_LARGE, TOO_SMALL, allocate, fail, release, run,
-)
+from kmeans_fast cimport KMF_NEGATIVE_WEIGHT, KMF_NOT_FINITE, KMF_OVERFLOW, KMF_UNDERFLOW
+from kmeans_fast._core.job cimport allocate, fail, release, run
 from kmeans_fast._core.structs cimport (
     F64, LEAST_SQUARED_SPREAD, PADDING, Kernels, ceil_div, dense_rows, round_up,
 )
@@ -56,7 +55,7 @@ cdef void survey_chunks(void* context, int64_t start, int64_t stop, int thread) 
 
 
 cdef void survey_rows(
-    Job* job, Survey* survey, const Rows* rows, const double* origin, Argument argument
+    Job* job, Survey* survey, const Rows* rows, const double* origin, const char* argument
 ) noexcept nogil:
     """Fill in survey.columns, or fail on the first value that is not finite."""
     cdef int64_t j, chunk, width = round_up(rows.d, PADDING)
@@ -89,20 +88,20 @@ cdef void survey_rows(
 
 
 cdef void find_not_finite(
-    Job* job, const Rows* rows, double* scratch, Argument argument
+    Job* job, const Rows* rows, double* scratch, const char* argument
 ) noexcept nogil:
     cdef int64_t i, j
     for i in range(rows.n):
         job.kernels.read_row(rows, i, scratch)
         for j in range(rows.d):
             if not isfinite(scratch[j]):
-                fail(job, NOT_FINITE, argument, rows.selection[i] if rows.selection else i)
+                fail(job, KMF_NOT_FINITE, argument, rows.selection[i] if rows.selection else i)
                 job.column = j
                 return
 
 
 cdef Survey survey_weights(
-    Job* job, const double* weights, const Rows* rows, Argument argument
+    Job* job, const double* weights, const Rows* rows, const char* argument
 ) noexcept nogil:
     """Begin the survey of some rows with their weights, which must be finite and not negative."""
     cdef Rows column = dense_rows(weights, rows.n, 1, F64)
@@ -114,20 +113,21 @@ cdef Survey survey_weights(
     survey.total_weight = rows.n
     survey.largest_weight = 1
     survey.finest_weight = 1
-    if not weights:
+    if not weights or job.status:
         return survey
     for i in range(PADDING):
         zeros[i] = 0
     survey_rows(job, &survey, &column, zeros, argument)
     if job.status:
+        job.column = -1
         return survey
     if survey.columns.low[0] < 0:
         i = 0
         while weights[i] >= 0:
             i += 1
-        fail(job, NEGATIVE, argument, i)
+        fail(job, KMF_NEGATIVE_WEIGHT, argument, i)
     elif not isfinite(survey.columns.first_moment[0]):
-        fail(job, TOO_LARGE, argument, 0)
+        fail(job, KMF_OVERFLOW, argument, -1)
     survey.largest_weight = survey.columns.high[0]
     survey.finest_weight = survey.columns.finest[0]
     survey.weights.values = weights
@@ -138,19 +138,19 @@ cdef Survey survey_weights(
 
 
 cdef double check_spread(
-    Job* job, const Columns* columns, const Rows* rows, const Rows* centers
+    Job* job, const Columns* columns, const Rows* rows, const Rows* centers, const char* argument
 ) noexcept nogil:
     """The squared diagonal of the box around the surveyed rows and the centers, if given.
 
     Fails unless float64 can hold squared distances of that size.
     """
-    cdef Survey other = survey_weights(job, NULL, rows, ARG_CENTERS)
+    cdef Survey other = survey_weights(job, NULL, rows, NULL)
     cdef double side, squared = 0
     cdef bint flat = True
     cdef int64_t j
     other.columns = columns[0]
     if centers:
-        survey_rows(job, &other, centers, columns.low, ARG_CENTERS)
+        survey_rows(job, &other, centers, columns.low, argument)
     if job.status:
         return 0
     for j in range(rows.d):
@@ -161,7 +161,7 @@ cdef double check_spread(
     if centers:
         release(job, other.columns.low)
     if not isfinite(4 * squared):
-        fail(job, TOO_LARGE, ARG_X, 0)
+        fail(job, KMF_OVERFLOW, NULL, -1)
     elif squared < LEAST_SQUARED_SPREAD and not flat:
-        fail(job, TOO_SMALL, ARG_X, 0)
+        fail(job, KMF_UNDERFLOW, NULL, -1)
     return squared

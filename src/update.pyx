@@ -4,10 +4,8 @@ from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from kmeans_fast._core.job cimport (
-    ARG_CENTERS, ARG_COUNTS, ARG_LABELS, ARG_WEIGHTS, ARG_X, BAD_LABEL, TOO_LARGE, allocate_filled,
-    fail,
-)
+from kmeans_fast cimport KMF_BAD_LABEL, KMF_OVERFLOW
+from kmeans_fast._core.job cimport allocate_filled, fail
 from kmeans_fast._core.plan cimport Plan, plan_threads, plan_update
 from kmeans_fast._core.structs cimport (
     F64, PADDING, Grid, Weights, round_up, row_at, row_bytes, sum_bytes,
@@ -29,11 +27,11 @@ cdef void update_centers(
         job, round_up(X.d + 1, PADDING) * sizeof(double), 0)
     for i in range(X.n):
         if not 0 <= labels[i] < k:
-            fail(job, BAD_LABEL, ARG_LABELS, i)
-    surveys[0] = survey_weights(job, weights, X, ARG_WEIGHTS)
-    surveys[1] = survey_weights(job, counts, centers, ARG_COUNTS)
-    survey_rows(job, &surveys[0], X, zeros, ARG_X)
-    survey_rows(job, &surveys[1], centers, zeros, ARG_CENTERS)
+            fail(job, KMF_BAD_LABEL, "labels", i)
+    surveys[0] = survey_weights(job, weights, X, "sample_weight")
+    surveys[1] = survey_weights(job, counts, centers, "counts")
+    survey_rows(job, &surveys[0], X, zeros, "X")
+    survey_rows(job, &surveys[1], centers, zeros, "centers")
     if job.status:
         return
 
@@ -48,7 +46,7 @@ cdef void update_centers(
     sum_and_divide(&sums, groups, 2)
     for i in range(0 if job.status else k):
         if not isfinite(sums.summaries[i].weight / scale):
-            fail(job, TOO_LARGE, ARG_COUNTS, i)
+            fail(job, KMF_OVERFLOW, "counts", i)
     for i in range(0 if job.status else k):
         if sums.summaries[i].weight > 0:
             counts[i] = sums.summaries[i].weight / scale

@@ -155,6 +155,7 @@ def test_a_fit_in_a_forked_child():
 
 
 @needs_linux
+@pytest.mark.resources
 @pytest.mark.parametrize("n_threads", [1, 2])
 @pytest.mark.parametrize(
     "call",
@@ -186,6 +187,7 @@ def test_a_callbacks_error_passes_through():
 
 
 @needs_linux
+@pytest.mark.resources
 @pytest.mark.parametrize(
     "dtype, n, d, k, options",
     [
@@ -212,6 +214,7 @@ def test_peak_memory_is_within_the_contract(dtype, n, d, k, options):
     assert int(run_python(code)) <= n * d * 2 + 64 * n + 64 * k * d + 128e6
 
 
+@pytest.mark.resources
 def test_more_than_two_to_the_31_elements():
     """Untouched zeros take no memory, and the last rows lie past any 32-bit offset."""
     data = np.zeros((2**21 + 64, 1024), np.uint8)
@@ -219,3 +222,33 @@ def test_more_than_two_to_the_31_elements():
     result = kmeans_fast.kmeans(data, 2, init=[0, len(data) - 1], max_memory=200_000_000)
     assert result.sizes.tolist() == [len(data) - 3, 3]
     assert result.centers[:, -1].tolist() == [0, 200]
+
+
+@needs_linux
+@pytest.mark.resources
+def test_ten_thousand_fits_leak_nothing():
+    """By glibc's own count of the bytes in use, and Python's of its blocks."""
+    code = """
+        import ctypes, gc, sys, numpy as np, kmeans_fast
+        class Info(ctypes.Structure):
+            _fields_ = [("fields", ctypes.c_size_t * 10)]
+        mallinfo = ctypes.CDLL(None).mallinfo2
+        mallinfo.restype = Info
+        X = np.random.default_rng(0).random((1800, 4))
+        def in_use_after(n_fits):
+            for i in range(n_fits):
+                data = X[:, : 1 + i % 4]
+                fit = kmeans_fast.kmeans(data, 2 + i % 30, tol=1, sample_weight=X[:, 0])
+                kmeans_fast.nearest(data, fit.centers, 2)
+                try:
+                    kmeans_fast.kmeans(data, 1, init=data[:1] * np.nan)
+                except ValueError:
+                    pass
+            gc.collect()
+            fields = mallinfo().fields
+            return np.array([fields[4] + fields[7], sys.getallocatedblocks()])
+        before = in_use_after(600)
+        print(*(in_use_after(10_200) - before))
+    """
+    n_bytes, n_blocks = map(int, run_python(code).split())
+    assert n_bytes < 10_000 and n_blocks < 100  # less than a byte for each fit

@@ -118,9 +118,9 @@ def test_max_memory_is_kept_and_changes_no_bit(d, k):
     X = blobs(50_000, d, 20, dtype=np.float32)
     options = {"random_state": 0, "max_iter": 6, "n_threads": 1}
     expected = quiet_kmeans(X, k, **options)
-    with pytest.raises(ValueError, match="max_memory=1,000 is too small") as refusal:
+    with pytest.raises(ValueError, match="max_memory=1000 is too small") as refusal:
         kmeans(X, k, max_memory=1000, **options)
-    least = int(re.findall(r"needs ([\d,]+)", str(refusal.value))[0].replace(",", ""))
+    least = int(re.findall(r"needs (\d+)", str(refusal.value))[0])
     for budget in (int(least * factor) for factor in (1, 1.05, 1.3, 1.7, 2.5, 5)):
         assert_same_bits(quiet_kmeans(X, k, max_memory=budget, **options), expected)
         stepper = DenseStepper(X, k, None, None, 1, budget)

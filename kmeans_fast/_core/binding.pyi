@@ -4,9 +4,13 @@ import numpy as np
 
 PRECISIONS: tuple[str, ...]
 STAGES: tuple[str, ...]
+MAX_CLUSTERS: int
+MAX_THREADS: int
+MAX_TRIALS: int
 
+def seed_of_start(seed: int, start: int) -> int: ...
 def check_values(
-    X: np.ndarray, weights: np.ndarray | None, n_threads: int, name: str = "X"
+    X: np.ndarray, weights: np.ndarray | None, n_threads: int, name: bytes = b"X"
 ) -> None: ...
 def assign(X: np.ndarray, centers: np.ndarray, n_threads: int) -> np.ndarray: ...
 def assign_and_measure(

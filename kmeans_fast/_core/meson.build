@@ -4,12 +4,12 @@ foreach name : core_headers
   configure_file(input: core_dir / name + '.pxd', output: name + '.pxd', copy: true)
 endforeach
 
-foreach name : core_modules + ['binding']
+foreach name : core_modules + ['binding', 'capi']
   py.extension_module(
     name,
     core_dir / name + '.pyx',
     cython_args: ['--module-name', 'kmeans_fast._core.' + name],
-    include_directories: simd_include,
+    include_directories: headers,
     dependencies: name == 'job' ? [libm, openmp] : [libm],
     install: true,
     subdir: 'kmeans_fast/_core',
@@ -30,7 +30,7 @@ foreach isa, build : instruction_sets
         '-DSIMD_HEADER="@0@"'.format(build[0]),
         '-DCYTHON_INLINE=inline __attribute__((always_inline))',
       ],
-      include_directories: simd_include,
+      include_directories: headers,
       dependencies: libm,
       install: true,
       subdir: 'kmeans_fast/_core',

@@ -101,7 +101,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """
         matrix = as_matrix(centers, "centers")
         matrix = matrix.astype(center_dtype(matrix), order="C")
-        binding.check_values(matrix, None, 0, "centers")
+        binding.check_values(matrix, None, 0, b"centers")
         model = cls(len(matrix), **{"init": matrix.copy(), **params})
         validate_data(model, centers, skip_check_array=True)
         model.cluster_centers_ = matrix

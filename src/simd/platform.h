@@ -1,6 +1,10 @@
 /* What only the preprocessor can know: OpenMP, prefetching, huge pages and what the CPU runs. */
 #include <string.h>
 
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF /* clang-cl does not take -ffp-contract=off */
+#endif
+
 #ifdef _OPENMP
 #include <omp.h>
 #define OPENMP_VERSION _OPENMP
@@ -13,6 +17,16 @@
 /* gcc deletes a loop that does nothing but prefetch, unless an asm statement stands in it. */
 #define prefetch(address, level) \
     do { __builtin_prefetch(address, 0, 4 - (level)); __asm__ volatile(""); } while (0)
+
+/* Lets AddressSanitizer see into the padding that aligns an allocation. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define forbid_access ASAN_POISON_MEMORY_REGION
+#define allow_access ASAN_UNPOISON_MEMORY_REGION
+#else
+#define forbid_access(start, size) ((void)0)
+#define allow_access(start, size) ((void)0)
+#endif
 
 #ifdef __linux__
 #include <sys/mman.h>

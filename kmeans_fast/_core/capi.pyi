@@ -1,0 +1,2 @@
+table: object
+address: int

@@ -1,0 +1,370 @@
+"""The table behind include/kmeans_fast.h: argument checks, then the core that Python calls."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uintptr_t
+from libc.string cimport memcpy, memmove
+
+from kmeans_fast cimport (
+    KMF_API_VERSION, KMF_BAD_ARGUMENT, KMF_FLOAT32, KMF_FLOAT64, KMF_UINT8, kmf_api,
+    kmf_default_options, kmf_error, kmf_index, kmf_matrix, kmf_options, kmf_result, kmf_status,
+    kmf_step, kmf_stepper,
+)
+from kmeans_fast._core cimport lloyd, query, seeding, update
+from kmeans_fast._core.errors cimport describe, status_message
+from kmeans_fast._core.index cimport Index, build_index, query_index
+from kmeans_fast._core.job cimport Job, allocate, close_job, fail, new_job, poll
+from kmeans_fast._core.prepare cimport Prepared, prepare
+from kmeans_fast._core.residuals cimport copy_as_centers
+from kmeans_fast._core.structs cimport (
+    F64, MAX_CLUSTERS, MAX_THREADS, MAX_TRIALS, Dtype, Rows, dense_rows, item_bytes, row_bytes,
+)
+
+
+cdef extern from *:
+    const int64_t MAX_VALUES "((int64_t)1 << 48)"  # in a matrix; no size derived from it overflows
+
+cdef enum:
+    FIRST_OPTIONS_SIZE = sizeof(kmf_options)  # keep its value when the struct grows
+    MAX_OPTIONS_SIZE = 4096
+
+# One call: its job, and its options with defaults for what the caller's header lacks.
+ctypedef struct Call:
+    Job job
+    kmf_options options
+
+ctypedef struct Stepper:
+    Call call
+    Prepared data
+    lloyd.Lloyd state
+    lloyd.StoppingRule rule
+    kmf_step last
+
+
+cdef void require(Job* job, bint condition, const char* argument) noexcept nogil:
+    if not condition:
+        fail(job, KMF_BAD_ARGUMENT, argument, -1)
+
+
+cdef Call begin(const kmf_options* given) noexcept nogil:
+    cdef Call call = Call(new_job(0, 0), kmf_default_options())
+    cdef kmf_options* options = &call.options
+    cdef Job* job = &call.job
+    cdef int64_t i
+    if not given:
+        return call
+    require(job, FIRST_OPTIONS_SIZE <= given.size <= MAX_OPTIONS_SIZE, "options.size")
+    if job.status:
+        return call
+    memcpy(options, given, min(given.size, <int64_t>sizeof(kmf_options)))
+    for i in range(sizeof(kmf_options), given.size):  # ignoring one that is set would be wrong
+        require(job, not (<const char*>given)[i], "An option of a later version")
+    require(job, 0 <= options.n_threads <= MAX_THREADS, "n_threads")
+    require(job, options.max_memory >= 0, "max_memory")
+    require(job, 0 <= options.n_local_trials <= MAX_TRIALS, "n_local_trials")
+    require(job, options.n_init > 0, "n_init")
+    require(job, options.max_iter > 0, "max_iter")
+    require(job, options.tol >= 0, "tol")
+    require(job, options.inertia_tol >= 0, "inertia_tol")
+    job.n_threads = <int>options.n_threads
+    job.max_memory = options.max_memory
+    job.interrupted = options.cancel
+    job.interrupted_context = options.cancel_context
+    return call
+
+
+cdef kmf_status report(const Job* job, kmf_error* error) noexcept nogil:
+    if job.status and error:
+        describe(job, error)
+    return job.status
+
+
+cdef kmf_status end(Call* call) noexcept nogil:
+    close_job(&call.job)
+    return report(&call.job, call.options.error)
+
+
+cdef Rows read_matrix(Job* job, const kmf_matrix* m, const char* name) noexcept nogil:
+    """Safe to use only if the job has not failed."""
+    require(job, m != NULL and m.data != NULL and KMF_FLOAT32 <= m.dtype <= KMF_UINT8, name)
+    if job.status:
+        return dense_rows(NULL, 0, 0, F64)
+    cdef Rows rows = Rows(<const char*>m.data, NULL, m.n_rows, m.n_columns, 0, <Dtype>m.dtype)
+    require(job, rows.d > 0 and 0 < rows.n <= MAX_VALUES // rows.d, name)
+    if not job.status:
+        rows.stride = m.row_stride if rows.n > 1 else row_bytes(&rows)
+        require(job, rows.stride and -INT64_MAX // rows.n < rows.stride < INT64_MAX // rows.n, name)
+        require(job, not (<uintptr_t>rows.data | rows.stride) & (item_bytes(rows.dtype) - 1), name)
+    return rows
+
+
+cdef Rows read_centers(Job* job, const kmf_matrix* matrix) noexcept nogil:
+    cdef Rows centers = read_matrix(job, matrix, "centers")
+    require(job, centers.n <= MAX_CLUSTERS and <int>centers.dtype <= KMF_FLOAT64, "centers")
+    return centers
+
+
+cdef void check_query(
+    Job* job, const Rows* X, const Rows* centers, int64_t rank, const int32_t* indices,
+    const double* distances,
+) noexcept nogil:
+    require(job, centers.d == X.d, "centers.n_columns")
+    require(job, 0 < rank <= centers.n, "n_nearest")
+    require(job, indices != NULL, "labels" if rank == 1 else "indices")
+    require(job, distances != NULL or rank == 1, "distances")
+
+
+cdef const char* message(kmf_status status) noexcept nogil:
+    return status_message(status)
+
+
+cdef kmf_status nearest(
+    const kmf_matrix* X, const kmf_matrix* centers, int64_t n_nearest, int32_t* indices,
+    double* distances, const kmf_options* options,
+) noexcept nogil:
+    cdef Call call = begin(options)
+    cdef Rows rows = read_matrix(&call.job, X, "X"), center_rows = read_centers(&call.job, centers)
+    check_query(&call.job, &rows, &center_rows, n_nearest, indices, distances)
+    if not call.job.status:
+        query.nearest(&call.job, &rows, &center_rows, n_nearest, indices, distances)
+    return end(&call)
+
+
+cdef kmf_status assign(
+    const kmf_matrix* X, const kmf_matrix* centers, int32_t* labels, double* distances,
+    const kmf_options* options,
+) noexcept nogil:
+    return nearest(X, centers, 1, labels, distances, options)
+
+
+cdef kmf_status update_centers(
+    const kmf_matrix* X, const int32_t* labels, int64_t n_clusters, double* centers,
+    double* counts, const kmf_options* options,
+) noexcept nogil:
+    cdef Call call = begin(options)
+    cdef Job* job = &call.job
+    cdef Rows rows = read_matrix(job, X, "X")
+    require(job, labels != NULL, "labels")
+    require(job, 0 < n_clusters <= MAX_CLUSTERS, "n_clusters")
+    require(job, centers != NULL, "centers")
+    require(job, counts != NULL, "counts")
+    if job.status:
+        return end(&call)
+    cdef Rows center_rows = dense_rows(centers, n_clusters, rows.d, F64)
+    update.update_centers(job, &center_rows, counts, &rows, labels, call.options.sample_weight)
+    return end(&call)
+
+
+cdef void open_stepper(Stepper* s, const kmf_matrix* X, int64_t n_clusters) noexcept nogil:
+    """Its call has begun."""
+    cdef Job* job = &s.call.job
+    cdef Rows rows = read_matrix(job, X, "X")
+    require(job, 0 < n_clusters <= min(rows.n, <int64_t>MAX_CLUSTERS), "n_clusters")
+    if not job.status:
+        prepare(&s.data, job, &rows, s.call.options.sample_weight, n_clusters)
+        lloyd.open_lloyd(&s.state, &s.data)
+        s.last = kmf_step(0, 0, 0, False)
+
+
+cdef inline Rows centers_at(const Stepper* s, const void* centers) noexcept nogil:
+    return dense_rows(centers, s.data.k, s.data.table.X.d, s.data.center_dtype)
+
+
+cdef void seed_centers(Stepper* s, int64_t start, int64_t* indices, void* centers) noexcept nogil:
+    cdef const kmf_options* options = &s.call.options
+    cdef Rows rows = centers_at(s, centers)
+    seeding.kmeans_plusplus(
+        &s.data, seeding.seed_of_start(options.seed, start), <int>options.n_local_trials, indices)
+    if centers:
+        copy_as_centers(&s.call.job, &s.data.table.X, indices, &rows)
+
+
+cdef void take_step(Stepper* s, void* centers) noexcept nogil:
+    cdef Rows rows = centers_at(s, centers)
+    cdef lloyd.Progress progress = lloyd.step(&s.state, &rows, &rows)
+    if not s.last.n_iter:
+        s.rule = lloyd.stopping_rule(
+            s.data.variance, s.call.options.tol, s.call.options.inertia_tol)
+    s.last = kmf_step(
+        s.last.n_iter + 1, progress.n_moved, progress.inertia,
+        lloyd.has_converged(&s.rule, &progress))
+
+
+cdef kmf_result finish_start(Stepper* s, void* centers, int32_t* labels) noexcept nogil:
+    cdef Rows rows = centers_at(s, centers)
+    cdef double inertia = lloyd.finish(&s.state, &rows, labels)
+    cdef kmf_result result = kmf_result(
+        s.last.n_iter, lloyd.count_empty(&s.state), inertia, s.last.converged)
+    s.last = kmf_step(0, 0, 0, False)
+    return result
+
+
+cdef kmf_result run_start(Stepper* s, void* centers, int32_t* labels) noexcept nogil:
+    while not (s.call.job.status or s.last.converged or s.last.n_iter == s.call.options.max_iter):
+        take_step(s, centers)
+        poll(&s.call.job)
+    return finish_start(s, centers, labels)
+
+
+cdef kmf_status kmeans_plusplus(
+    const kmf_matrix* X, int64_t n_clusters, int64_t* indices, void* centers,
+    const kmf_options* options,
+) noexcept nogil:
+    cdef Stepper s
+    s.call = begin(options)
+    require(&s.call.job, indices != NULL, "indices")
+    open_stepper(&s, X, n_clusters)
+    if not s.call.job.status:
+        seed_centers(&s, 0, indices, centers)
+    return end(&s.call)
+
+
+cdef void keep_best_start(
+    Stepper* s, void* centers, int32_t* labels, kmf_result* best
+) noexcept nogil:
+    cdef Job* job = &s.call.job
+    cdef Rows rows = centers_at(s, centers)
+    cdef int64_t start, center_bytes = rows.n * rows.stride, label_bytes = 4 * s.data.table.X.n
+    cdef int64_t* indices = <int64_t*>allocate(job, rows.n * sizeof(int64_t))
+    cdef void* new_centers = centers
+    cdef int32_t* new_labels = labels
+    cdef kmf_result result
+    for start in range(s.call.options.n_init):
+        if start == 1:
+            new_centers = allocate(job, center_bytes)
+            new_labels = <int32_t*>allocate(job, label_bytes)
+        if job.status:
+            return
+        seed_centers(s, start, indices, new_centers)
+        result = run_start(s, new_centers, new_labels)
+        if not start:
+            best[0] = result
+        elif result.inertia < best.inertia and not job.status:
+            best[0] = result
+            memcpy(centers, new_centers, center_bytes)
+            memcpy(labels, new_labels, label_bytes)
+
+
+cdef kmf_status fit(
+    const kmf_matrix* X, int64_t n_clusters, const void* init, void* centers, int32_t* labels,
+    kmf_result* result, const kmf_options* options,
+) noexcept nogil:
+    cdef Stepper s
+    cdef Job* job = &s.call.job
+    s.call = begin(options)
+    require(job, centers != NULL, "centers")
+    require(job, labels != NULL, "labels")
+    require(job, result != NULL, "result")
+    open_stepper(&s, X, n_clusters)
+    if job.status:
+        return end(&s.call)
+    if init:
+        s.state.centers_name = "init"
+        memmove(centers, init, n_clusters * centers_at(&s, init).stride)
+        result[0] = run_start(&s, centers, labels)
+    else:
+        keep_best_start(&s, centers, labels, result)
+    return end(&s.call)
+
+
+cdef kmf_status stepper_create(
+    const kmf_matrix* X, int64_t n_clusters, const kmf_options* options, kmf_stepper** out
+) noexcept nogil:
+    cdef Call call = begin(options)
+    require(&call.job, out != NULL, "stepper")
+    cdef Stepper* s = <Stepper*>allocate(&call.job, sizeof(Stepper))
+    if s:
+        s.call = call  # which owns the stepper's own memory too
+        open_stepper(s, X, n_clusters)
+        call = s.call
+    if out:
+        out[0] = NULL if call.job.status else <kmf_stepper*>s
+    return end(&call) if call.job.status else call.job.status
+
+
+cdef kmf_status check_stepper(Stepper* s, bint has_outputs) noexcept nogil:
+    """A bad argument is reported without spoiling the stepper."""
+    cdef Job job = s.call.job if s else new_job(0, 0)
+    require(&job, s != NULL and has_outputs, "An output")
+    return report(&job, s.call.options.error if s else NULL)
+
+
+cdef kmf_status stepper_step(kmf_stepper* stepper, void* centers, kmf_step* step) noexcept nogil:
+    cdef Stepper* s = <Stepper*>stepper
+    cdef kmf_status status = check_stepper(s, centers and step)
+    if status:
+        return status
+    take_step(s, centers)
+    step[0] = s.last
+    return report(&s.call.job, s.call.options.error)
+
+
+cdef kmf_status stepper_finish(
+    kmf_stepper* stepper, void* centers, int32_t* labels, kmf_result* result
+) noexcept nogil:
+    cdef Stepper* s = <Stepper*>stepper
+    cdef kmf_status status = check_stepper(s, centers and labels and result)
+    if status:
+        return status
+    result[0] = finish_start(s, centers, labels)
+    return report(&s.call.job, s.call.options.error)
+
+
+cdef void close_owner(Job job) noexcept nogil:
+    """Takes a copy, since the job lies in memory that it owns."""
+    close_job(&job)
+
+
+cdef void stepper_free(kmf_stepper* stepper) noexcept nogil:
+    if stepper:
+        close_owner((<Stepper*>stepper).call.job)
+
+
+cdef kmf_status index_create(
+    const kmf_matrix* centers, const kmf_options* options, kmf_index** out
+) noexcept nogil:
+    cdef Call call = begin(options)
+    cdef Rows rows = read_centers(&call.job, centers)
+    require(&call.job, out != NULL, "index")
+    cdef Index* index = <Index*>allocate(&call.job, sizeof(Index))
+    if index:
+        index.job = call.job
+        build_index(index, &rows)
+        call.job = index.job
+    if out:
+        out[0] = NULL if call.job.status else <kmf_index*>index
+    return end(&call) if call.job.status else call.job.status
+
+
+cdef int64_t index_workspace(const kmf_index* index) noexcept nogil:
+    return (<const Index*>index).workspace_bytes if index else 0
+
+
+cdef kmf_status index_query(
+    const kmf_index* index, const kmf_matrix* X, int64_t n_nearest, int32_t* indices,
+    double* distances, void* workspace, kmf_error* error,
+) noexcept nogil:
+    cdef const Index* prepared = <const Index*>index
+    cdef Job job = new_job(1, 0)
+    cdef Rows rows = read_matrix(&job, X, "X")
+    require(&job, index != NULL, "index")
+    require(&job, workspace != NULL, "workspace")
+    if not job.status:
+        check_query(&job, &rows, &prepared.packed.book.centers, n_nearest, indices, distances)
+    if not job.status:
+        job = query_index(prepared, &rows, n_nearest, indices, distances, workspace)
+    return report(&job, error)
+
+
+cdef void index_free(kmf_index* index) noexcept nogil:
+    if index:
+        close_owner((<Index*>index).job)
+
+
+cdef kmf_api api = kmf_api(
+    KMF_API_VERSION, message, assign, nearest, update_centers, kmeans_plusplus, fit,
+    stepper_create, stepper_step, stepper_finish, stepper_free,
+    index_create, index_workspace, index_query, index_free,
+)
+
+table = PyCapsule_New(&api, b"kmeans_fast.api", NULL)
+address = <uintptr_t>&api
