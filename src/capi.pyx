@@ -113,10 +113,6 @@ cdef void check_query(
     require(job, distances != NULL or rank == 1, "distances")
 
 
-cdef const char* message(kmf_status status) noexcept nogil:
-    return status_message(status)
-
-
 cdef kmf_status nearest(
     const kmf_matrix* X, const kmf_matrix* centers, int64_t n_nearest, int32_t* indices,
     double* distances, const kmf_options* options,
@@ -360,11 +356,22 @@ cdef void index_free(kmf_index* index) noexcept nogil:
         close_owner((<Index*>index).job)
 
 
-cdef kmf_api api = kmf_api(
-    KMF_API_VERSION, message, assign, nearest, update_centers, kmeans_plusplus, fit,
-    stepper_create, stepper_step, stepper_finish, stepper_free,
-    index_create, index_workspace, index_query, index_free,
-)
+cdef kmf_api api
+api.version = KMF_API_VERSION
+api.message = status_message
+api.assign = assign
+api.nearest = nearest
+api.update_centers = update_centers
+api.kmeans_plusplus = kmeans_plusplus
+api.fit = fit
+api.stepper_create = stepper_create
+api.stepper_step = stepper_step
+api.stepper_finish = stepper_finish
+api.stepper_free = stepper_free
+api.index_create = index_create
+api.index_workspace = index_workspace
+api.index_query = index_query
+api.index_free = index_free
 
 table = PyCapsule_New(&api, b"kmeans_fast.api", NULL)
 address = <uintptr_t>&api
