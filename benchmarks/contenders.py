@@ -112,8 +112,8 @@ def predict(contender: str, X: np.ndarray, start: np.ndarray, seed: int) -> Call
 
 
 EVENTS: dict[str, tuple[Callable[..., Call], tuple[str, ...]]] = {
-    "lloyd": (lloyd, ("scikit-learn", "elkan", "intelex", "faiss", "aoclda")),
-    "fit": (default_fit, ("scikit-learn", "intelex", "aoclda")),
+    "lloyd": (lloyd, ("aoclda", "faiss", "scikit-learn", "elkan", "intelex")),
+    "fit": (default_fit, ("aoclda", "scikit-learn", "intelex")),
     "seeding": (seeding, ("scikit-learn",)),
-    "predict": (predict, ("scikit-learn", "intelex", "faiss", "aoclda")),
+    "predict": (predict, ("aoclda", "faiss", "scikit-learn", "intelex")),
 }

@@ -8,7 +8,9 @@ a process of its own, on all cores, and its best time counts. Run nothing else m
 
 import argparse
 import json
+import math
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -50,7 +52,9 @@ def inertia(X: np.ndarray, centers: np.ndarray) -> float:
     return float(total)
 
 
-def time_here(event: str, contender: str, workload: str, seed: int, seconds: float) -> Timing:
+def time_here(
+    event: str, contender: str, workload: str, seed: int, seconds: float, limit: float
+) -> Timing:
     """The best of as many runs as fit in `seconds`: at least two, unless one takes far longer."""
     name, k = workload.split(":")
     X = datasets.load(name)
@@ -59,9 +63,11 @@ def time_here(event: str, contender: str, workload: str, seed: int, seconds: flo
     times: list[float] = []
     spent = 0.0
     while spent < seconds or (len(times) < 2 and spent < 4 * seconds):
+        signal.setitimer(signal.ITIMER_REAL, 0 if times else limit)  # ends the process
         began = time.perf_counter()
         centers = call()
         times.append(time.perf_counter() - began)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         spent += times[-1]
     return {"seconds": min(times), "inertia": inertia(X, np.asarray(centers, np.float64))}
 
@@ -80,16 +86,20 @@ def environment(isa: str | None) -> dict[str, str]:
     return env
 
 
-def time_apart(args: argparse.Namespace, contender: str, workload: str) -> Timing | None:
+def time_apart(
+    args: argparse.Namespace, contender: str, workload: str, limit: float
+) -> Timing | None:
     name, k = workload.split(":")
     X = datasets.load(name)
     if contender == "faiss" and X.dtype != np.float32:  # it has no float64
         return None
     if contender == "elkan" and len(X) * int(k) > MAX_ELKAN_BOUNDS:
         return None
-    job = json.dumps([args.event, contender, workload, args.seed, args.seconds])
+    job = json.dumps([args.event, contender, workload, args.seed, args.seconds, limit])
     command = [sys.executable, __file__, "--job", job]
     done = subprocess.run(command, env=environment(args.isa), capture_output=True, text=True)
+    if done.returncode == -signal.SIGALRM:
+        return {"seconds": limit}
     if done.returncode:
         print(f"{contender} failed on {workload}:\n{done.stderr[-500:]}", file=sys.stderr)
         return None
@@ -101,6 +111,8 @@ def cell(timing: Timing | None, ours: Timing) -> str:
         return ""
     ms = 1000 * timing["seconds"]
     text = f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}"
+    if "inertia" not in timing:
+        return f"over {text}"
     return text if timing is ours else f"{text} ({timing['inertia'] / ours['inertia'] - 1:+.2%})"
 
 
@@ -111,12 +123,17 @@ def race(args: argparse.Namespace) -> None:
     print("|---" + "|--:" * (len(peers) + 4) + "|")
     results, ratios = {}, []
     for workload in " ".join(SETS.get(item, item) for item in args.workloads).split():
-        row = {name: time_apart(args, name, workload) for name in [OURS, *peers]}
+        row = {OURS: time_apart(args, OURS, workload, 0)}
+        fastest = math.inf
+        for peer in peers:
+            limit = 1.2 * fastest + 1 if args.cut and fastest < math.inf else 0
+            row[peer] = timing = time_apart(args, peer, workload, limit)
+            fastest = min(fastest, timing["seconds"] if timing else math.inf)
         ours = row[OURS]
         if ours is None:
             sys.exit(1)
         results[workload] = row
-        ratios.append(min(row[p]["seconds"] for p in peers if row[p]) / ours["seconds"])
+        ratios.append(fastest / ours["seconds"])
         cells = [*workload.split(":"), f"{ours['inertia']:.5g}"]
         cells += [cell(timing, ours) for timing in row.values()]
         print("|", " | ".join(cells), f"| **{ratios[-1]:.1f}x** |", flush=True)
@@ -135,7 +152,8 @@ def main() -> None:
     parser.add_argument("--peers", type=lambda text: text.split(","), help=",".join(MODULES))
     parser.add_argument("--isa", help="ours, and the peers' BLAS to match")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=2, help="for each cell of the table")
+    parser.add_argument("--seconds", type=float, default=1, help="for each cell of the table")
+    parser.add_argument("--cut", action="store_true", help="stop a peer that another has beaten")
     parser.add_argument("--save", type=Path, help="write the timings as JSON, for chart.py")
     parser.add_argument("--job", help=argparse.SUPPRESS)
     args = parser.parse_args()

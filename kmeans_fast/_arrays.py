@@ -4,14 +4,14 @@ Shapes and types are checked here. Values are checked by the core, in a pass tha
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 IN_PLACE = frozenset({FLOAT32, FLOAT64, np.dtype(np.float16), np.dtype(np.uint8)})
-CHUNK_BYTES = 1 << 19  # of a matrix being filled by columns: small enough to stay in the cache
+CHUNK_BYTES = 1 << 19
 
 
 def as_matrix(data: Any, name: str = "X") -> np.ndarray:
@@ -28,12 +28,18 @@ def as_matrix(data: Any, name: str = "X") -> np.ndarray:
             f"{name} has no {what}: 0 {kind}(s) (shape={matrix.shape}) while a minimum of 1 is "
             "required."
         )
-    if matrix.dtype not in IN_PLACE:
-        matrix = _as_numbers(matrix, name)
-        return matrix.astype(_working_dtype([matrix.dtype]), order="C", copy=False)
-    if matrix.strides[1] != matrix.itemsize or not matrix.flags.aligned:
-        return matrix.copy()
-    return matrix
+    if matrix.dtype in IN_PLACE and matrix.strides[1] == matrix.itemsize and matrix.flags.aligned:
+        return matrix
+    converted = np.empty(matrix.shape, _working_dtype([_as_numbers(matrix[:1], name).dtype]))
+    for rows in row_chunks(converted):
+        converted[rows] = _as_numbers(matrix[rows], name)
+    return converted
+
+
+def row_chunks(matrix: np.ndarray, least: int = 64) -> Iterator[slice]:
+    """Pieces that stay in the cache, need no large temporaries and let Ctrl-C in between them."""
+    step = max(CHUNK_BYTES // matrix[0].nbytes, least)
+    return (slice(start, start + step) for start in range(0, len(matrix), step))
 
 
 def as_centers(centers: Any, X: np.ndarray, name: str = "centers") -> np.ndarray:
@@ -41,16 +47,20 @@ def as_centers(centers: Any, X: np.ndarray, name: str = "centers") -> np.ndarray
     matrix = as_matrix(centers, name)
     if matrix.shape[1] != X.shape[1]:
         raise ValueError(f"{name} has {matrix.shape[1]} columns, but X has {X.shape[1]}.")
-    return matrix if matrix.itemsize >= 4 else matrix.astype(FLOAT64)
+    return matrix if matrix.itemsize >= 4 else matrix.astype(FLOAT64, order="C")
 
 
 def center_dtype(X: np.ndarray) -> np.dtype:
     return FLOAT32 if X.itemsize == 4 else FLOAT64
 
 
+def in_center_dtype(rows: np.ndarray, X: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(rows, center_dtype(X))
+
+
 def as_vector(data: Any, length: int, name: str) -> np.ndarray:
     """A 1-D array of numbers, one for each of `length` things."""
-    vector = _as_numbers(_as_array(data, name), name)
+    vector = _as_numbers(as_array(data, name), name)
     if vector.shape != (length,):
         raise ValueError(f"{name} must have shape ({length},), but has shape {vector.shape}.")
     return vector
@@ -90,34 +100,40 @@ def _from_container(data: Any, name: str) -> np.ndarray:
         raise TypeError(
             f"{name} is sparse, but dense data is required. Convert it with .toarray()."
         )
+    if hasattr(data, "collect"):
+        raise TypeError(f"{name} is a lazy frame. Pass the result of .collect().")
     if not hasattr(data, "columns") or 0 in data.shape:
-        return _as_array(data, name)
+        return as_array(data, name)
     if hasattr(data, "iloc"):  # pandas
         dtypes = set(data.dtypes)
-        if len(dtypes) == 1 and dtypes <= IN_PLACE:
+        if len(dtypes) == 1 and dtypes <= IN_PLACE and (data.size < CHUNK_BYTES or _is_block(data)):
             return data.to_numpy()
         return _from_columns(data.items(), name)
     names = getattr(data, "column_names", data.columns)  # pyarrow, polars
     return _from_columns(((label, data[label]) for label in names), name)
 
 
+def _is_block(frame: Any) -> bool:
+    """Whether a pandas frame is one array underneath, so that `to_numpy` copies nothing."""
+    return np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
+
+
 def _from_columns(named_columns: Iterable[tuple[Any, Any]], name: str) -> np.ndarray:
     columns = []
     for label, column in named_columns:
         where = f"Column {label!r} of {name}"
-        columns.append(_as_numbers(_as_array(column, where), where))
+        columns.append(_as_numbers(as_array(column, where), where))
         if columns[-1].ndim != 1:
             raise ValueError(f"{where} holds more than one number in each row.")
     dtype = _working_dtype(column.dtype for column in columns)
     matrix = np.empty((len(columns[0]), len(columns)), dtype)
-    step = max(CHUNK_BYTES // matrix.strides[0], 1024)
-    for start in range(0, len(matrix), step):
+    for rows in row_chunks(matrix, least=1024):
         for j, column in enumerate(columns):
-            matrix[start : start + step, j] = column[start : start + step]
+            matrix[rows, j] = column[rows]
     return matrix
 
 
-def _as_array(data: Any, name: str) -> np.ndarray:
+def as_array(data: Any, name: str) -> np.ndarray:
     masked = sys.modules.get("numpy.ma")
     if masked and isinstance(data, masked.MaskedArray) and data.mask.any():
         place = ", column ".join(map(str, np.argwhere(data.mask)[0]))

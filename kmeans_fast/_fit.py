@@ -16,6 +16,7 @@ from kmeans_fast._warnings import warn
 
 HISTORY = np.dtype([("inertia", np.float64), ("n_moved", np.int64)])
 ALGORITHMS = ("lloyd", "elkan")
+SAMPLING_BYTES = 32  # for each row of X, that NumPy may take to choose among them
 
 Callback = Callable[[Step], bool | None]
 
@@ -119,6 +120,7 @@ def kmeans(
     n_clusters = _options.check_n_clusters(n_clusters, len(X))
     n_init = check_int(n_init, "n_init")
     n_threads = _options.check_threads(n_threads)
+    max_memory = _options.check_memory(max_memory)
     loop = _Loop(max_iter, tol, inertia_tol, callback)
     if algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {ALGORITHMS}, not {algorithm!r}.")
@@ -132,6 +134,11 @@ def kmeans(
     selection = None
     if max_samples is not None:
         max_samples = check_int(max_samples, "max_samples", least=n_clusters)
+        if 0 < max_memory < SAMPLING_BYTES * len(X):
+            raise ValueError(
+                f"max_memory={max_memory} is too small: drawing a sample and labeling all rows "
+                f"needs {SAMPLING_BYTES * len(X)} bytes."
+            )
         selection = _draw_sample(X, weights, max_samples, seed, n_threads)
 
     stepper = DenseStepper(
@@ -140,7 +147,7 @@ def kmeans(
         weights if weights is None or selection is None else weights[selection],
         selection,
         n_threads,
-        _options.check_memory(max_memory),
+        max_memory,
     )
     best = None
     for start in range(n_init):

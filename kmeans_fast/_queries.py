@@ -66,7 +66,7 @@ def nearest(
 def all_distances(X: np.ndarray, centers: np.ndarray, n_threads: int) -> np.ndarray:
     """The n by k distances between checked arrays: float32 if both are, as in scikit-learn."""
     distances = np.empty((len(X), len(centers)), np.result_type(center_dtype(X), centers))
-    binding.all_distances(X, centers.astype(FLOAT64, copy=False), distances, n_threads)
+    binding.all_distances(X, np.ascontiguousarray(centers, FLOAT64), distances, n_threads)
     return distances
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._arrays import as_centers, as_indices, center_dtype
+from kmeans_fast._arrays import as_array, as_centers, as_indices, in_center_dtype, row_chunks
 from kmeans_fast._core.binding import DenseStepper, seed_of_start
 
 RANDOM_METHODS = ("k-means++", "random", "uniform")
@@ -28,7 +28,7 @@ def fixed_start(init: Any, X: np.ndarray, n_clusters: int) -> np.ndarray | None:
     """The centers that `init` stands for, or None if they differ from start to start."""
     if isinstance(init, str):
         if init == "first":
-            return X[:n_clusters].astype(center_dtype(X))
+            return in_center_dtype(X[:n_clusters], X)
         if init not in RANDOM_METHODS:
             raise ValueError(
                 f"init must be one of {(*RANDOM_METHODS, 'first')}, row indices, an array of "
@@ -38,13 +38,18 @@ def fixed_start(init: Any, X: np.ndarray, n_clusters: int) -> np.ndarray | None:
     if callable(init):
         return None
     if not hasattr(init, "ndim") and not hasattr(init, "columns"):
-        init = np.asarray(init)
+        init = as_array(init, "init")
     if len(init.shape) == 1:
-        return X[as_indices(init, n_clusters, len(X), "init")].astype(center_dtype(X), copy=False)
+        return in_center_dtype(X[as_indices(init, n_clusters, len(X), "init")], X)
     centers = as_centers(init, X, "init")
     if len(centers) != n_clusters:
         raise ValueError(f"init has {len(centers)} rows, but n_clusters={n_clusters}.")
-    return centers.astype(center_dtype(X), copy=False)
+    if (
+        centers.itemsize > X.itemsize == 4
+        and np.inf > np.abs(centers).max() > np.finfo("f").max.item()
+    ):
+        raise ValueError("init is too large for float32, which the centers of float32 X are.")
+    return in_center_dtype(centers, X)
 
 
 def draw_start(
@@ -68,17 +73,16 @@ def draw_start(
         centers = X[_random_rows(data, n_clusters, seed)]
     else:
         centers = _uniform_points(data, n_clusters, seed)
-    return centers.astype(center_dtype(X), copy=False)
+    return in_center_dtype(centers, X)
 
 
 def _call(init: Callable[..., Any], data: TrainingSet, n_clusters: int, seed: int) -> Any:
     rows = data.X if data.selection is None else data.X[data.selection]
-    rows = rows.astype(center_dtype(rows), copy=False).view()
+    rows = (rows if rows.itemsize >= 4 else in_center_dtype(rows, rows)).view()
     rows.flags.writeable = False
     random_state = np.random.RandomState(np.random.MT19937(seed))
-    return fixed_start(
-        np.asarray(init(rows, n_clusters, random_state=random_state)), rows, n_clusters
-    )
+    start = as_array(init(rows, n_clusters, random_state=random_state), "The result of init")
+    return fixed_start(start, rows, n_clusters)
 
 
 def _random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
@@ -98,9 +102,11 @@ def _random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
 def _uniform_points(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
     """In the bounding box of the rows that have weight."""
     X = data.X
-    counted = np.zeros((len(X), 1), bool)
+    counted = np.zeros(len(X), bool)
     counted[data.rows_with_weight()] = True
-    least, most = (-np.inf, np.inf) if X.dtype.kind == "f" else (0, 255)
-    low = X.min(axis=0, where=counted, initial=most).astype(np.float64)
-    high = X.max(axis=0, where=counted, initial=least)
+    low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
+    for chunk in row_chunks(X):
+        rows = X[chunk][counted[chunk]].astype(np.float64, copy=False)
+        low = np.minimum(low, rows.min(axis=0, initial=np.inf))
+        high = np.maximum(high, rows.max(axis=0, initial=-np.inf))
     return low + (high - low) * np.random.default_rng(seed).random((n_clusters, len(low)))

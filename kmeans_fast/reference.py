@@ -88,12 +88,17 @@ def cluster_means(
     X: np.ndarray, labels: np.ndarray, k: int, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cluster's exact weighted mean rounded to float64 (0 if it has no weight), and weight."""
+    # Scaling by powers of two is exact, and keeps the products and their errors from underflow.
+    weight_exponent = 0
+    if weights is not None:
+        weight_exponent = math.frexp(weights.max())[1] - 460
+        weights = np.ldexp(weights, -weight_exponent)
     totals, totals_low = _sum_by_label(np.ones(len(X)) if weights is None else weights, labels, k)
     divisor = np.where(totals > 0, totals, 1)
     term_labels = labels if weights is None else np.tile(labels, 2)
     means = np.empty((k, X.shape[1]))
     for j, column in enumerate(X.T):
-        exponent = math.frexp(np.abs(column).max())[1]
+        exponent = math.frexp(np.abs(column).max())[1] - 500
         terms = np.ldexp(column.astype(np.float64), -exponent)
         if weights is not None:
             terms = np.concatenate(_two_product(terms, weights))
@@ -102,7 +107,7 @@ def cluster_means(
         product, error = _two_product(quotient, divisor)
         rest = (high - product - error + low - quotient * totals_low) / divisor
         means[:, j] = np.ldexp(quotient + rest, exponent)
-    return means, totals
+    return means, np.ldexp(totals, weight_exponent)
 
 
 def update_centers(

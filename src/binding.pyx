@@ -42,7 +42,9 @@ cdef Rows rows_of(object array) except *:
     cdef Rows rows = Rows(
         <const char*>view.buf, NULL, view.shape[0], view.shape[1], view.strides[0],
         F64 if size == 8 else F32 if size == 4 else F16 if size == 2 else U8)
+    cdef bint contiguous = rows.d == 1 or view.strides[1] == size
     PyBuffer_Release(&view)
+    assert contiguous
     return rows
 
 

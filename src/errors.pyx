@@ -22,7 +22,7 @@ cdef const char* status_message(kmf_status status) noexcept nogil:
     if status == KMF_NOT_FINITE:
         return "The input contains NaN or infinity."
     if status == KMF_OVERFLOW:
-        return "The squared distances in X, or their sum, overflow float64. Scale X down."
+        return "The squared distances in X, or their weighted sum, overflow float64."
     if status == KMF_UNDERFLOW:
         return "The squared distances in X underflow float64. Scale X up."
     if status == KMF_NEGATIVE_WEIGHT:
@@ -53,6 +53,8 @@ cdef void describe(const Job* job, kmf_error* error) noexcept nogil:
         snprintf(text, size, "%s contains NaN or infinity, first at row %lld.", job.argument, row)
     elif status == KMF_OVERFLOW and job.argument:
         snprintf(text, size, "The sum of %s overflows float64. Scale it down.", job.argument)
+    elif status == KMF_UNDERFLOW and job.argument:
+        snprintf(text, size, "The %s differ by too many orders of magnitude.", job.argument)
     elif status == KMF_NEGATIVE_WEIGHT:
         snprintf(text, size, "%s is negative at row %lld.", job.argument, row)
     elif status == KMF_BAD_LABEL:

@@ -48,7 +48,7 @@ cdef void allocate_state(Lloyd* lloyd) noexcept nogil:
     lloyd.drifts = <float*>allocate_filled(job, round_up(k, PADDING) * sizeof(float), 0)
     lloyd.shifts = <double*>allocate(job, k * sizeof(double))
     lloyd.sums = open_sums(job, &data.grid, &table.plan, data.origin, k, d, centers.dtype)
-    lloyd.members = Members(&table.rows, lloyd.labels, table.order, table.weights)
+    lloyd.members = Members(&table.rows, lloyd.labels, table.order, table.weights.values)
     lloyd.search = open_search(table, &centers, 1)
     lloyd.search.settle = settle
     lloyd.search.owner = lloyd

@@ -154,10 +154,10 @@ cdef Plan plan_fit(
     cdef int64_t n = round_up(X.n, BLOCK), order_bytes = n * (16 if X.selection else 8)
     cdef int64_t box_bytes = order_bytes + n * (9 + X.d)  # with the seeding's inverse order
     # Per row: two sets of labels, the seeding's or the sort's arrays, and the weights.
-    # Per center: five copies of it, its code and its counters.
+    # Per center: five copies of it, its code and its counters. Per column: a survey of centers.
     cdef int64_t needed = (
         n * (28 + 12 * weighted + 8 * (X.selection != NULL))
-        + k * (X.d * (24 if X.dtype == F32 else 44) + 96)
+        + k * (X.d * (25 if X.dtype == F32 else 45) + 96) + 80 * X.d
         + ceil_div(k, MAX_WINDOWS) * sum_bytes + thread_bytes(X.d, k) + job.peak_allocated
     )
     cdef int64_t spare = memory_limit(job, X, k) - needed

@@ -6,12 +6,38 @@ from libc.string cimport memset
 from kmeans_fast cimport KMF_NO_WEIGHT, KMF_OVERFLOW
 from kmeans_fast._core.boxes cimport build_boxes
 from kmeans_fast._core.frame cimport choose_frame, fit_scale, snap_to_lattice
-from kmeans_fast._core.job cimport fail
+from kmeans_fast._core.job cimport allocate_filled, fail
 from kmeans_fast._core.plan cimport BOXES, Plan, plan_fit, plan_threads
-from kmeans_fast._core.structs cimport F32, F64, INT8, Frame, sum_bytes
+from kmeans_fast._core.structs cimport F32, F64, INT8, PADDING, Frame, round_up, sum_bytes
 from kmeans_fast._core.sums cimport choose_grid
 from kmeans_fast._core.survey cimport check_spread, survey_rows, survey_weights
 from kmeans_fast._core.table cimport open_table
+
+
+cdef bint measure_variance(Prepared* prepared, const Rows* X) noexcept nogil:
+    """Return whether enough digits are left of it."""
+    cdef const Survey* survey = &prepared.survey
+    cdef double moment, offset = 0
+    cdef int64_t j
+    prepared.scatter = 0
+    for j in range(X.d):
+        moment = survey.columns.first_moment[j]
+        prepared.scatter += survey.columns.second_moment[j]
+        offset += moment * (moment / survey.total_weight)
+    prepared.variance = max(prepared.scatter - offset, 0) / survey.total_weight / X.d
+    return not offset > 0.999 * prepared.scatter
+
+
+cdef void move_origin_to_mean(Prepared* prepared, const Rows* X) noexcept nogil:
+    """For weights so uneven that the mean lies far from the bulk of the rows."""
+    cdef Job* job = prepared.table.job
+    cdef Survey* survey = &prepared.survey
+    cdef int64_t j, width = round_up(X.d + 1, PADDING)
+    cdef double* mean = <double*>allocate_filled(job, width * sizeof(double), 0)
+    for j in range(0 if job.status else X.d):
+        mean[j] = prepared.origin[j] + survey.columns.first_moment[j] / survey.total_weight
+    prepared.origin = mean
+    survey_rows(job, survey, X, mean, "X")
 
 
 cdef void prepare(
@@ -19,8 +45,7 @@ cdef void prepare(
 ) noexcept nogil:
     cdef Survey* survey = &prepared.survey
     cdef Frame frame
-    cdef double spread, moment, offset = 0
-    cdef int64_t j
+    cdef double spread
     memset(prepared, 0, sizeof(Prepared))
     prepared.table.job = job
     prepared.k = k
@@ -36,15 +61,13 @@ cdef void prepare(
         return
     if frame.scale == 1 and not 1e-20 < spread < 1e20:  # the sample may have been all one row
         fit_scale(&frame, X.dtype, spread)
-    for j in range(X.d):
-        moment = survey.columns.first_moment[j]
-        prepared.scatter += survey.columns.second_moment[j]
-        offset += moment * (moment / survey.total_weight)
+    prepared.origin = frame.origin
+    if not measure_variance(prepared, X):
+        move_origin_to_mean(prepared, X)
+        measure_variance(prepared, X)
     if not isfinite(prepared.scatter):
         fail(job, KMF_OVERFLOW, NULL, -1)
-    prepared.variance = max(prepared.scatter - offset, 0) / survey.total_weight / X.d
-    prepared.grid = choose_grid(job, X.d, survey, 1, survey.weights.scale, X.n)
-    prepared.origin = frame.origin
+    prepared.grid = choose_grid(job, X.d, survey, 1, X.n)
     cdef Plan plan = plan_fit(job, X, k, weights != NULL, sum_bytes(&prepared.grid))
     if plan.precision == INT8:
         snap_to_lattice(job, &frame, X, &survey.columns)

@@ -21,6 +21,9 @@ from kmeans_fast._core.survey cimport Survey, check_spread, survey_rows, survey_
 from kmeans_fast._core.table cimport Table, open_table
 
 
+cdef enum:
+    MAX_GROUP_VALUES = 1 << 16  # that a thread converts to float64 at once, to stay in its cache
+
 ctypedef struct Query:
     Search* search
     Assignment assignment
@@ -167,19 +170,23 @@ ctypedef struct Transform:
     const Rows* X
     const Rows* centers
     double* scratch
-    int64_t scratch_size
+    int64_t group_size  # rows that are converted at once
     char* out
     Dtype dtype
     bint suspect
 
 
-cdef void transform_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+cdef void transform_groups(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
     cdef Transform* t = <Transform*>context
-    cdef int64_t first
-    for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
+    cdef double* scratch = t.scratch + thread * t.group_size * round_up(t.X.d, PADDING)
+    cdef Rows rows = t.X[0]
+    cdef int64_t group, first
+    for group in range(start, stop):
+        first = group * t.group_size
+        rows.n = min(first + t.group_size, t.X.n)
         if t.job.kernels.all_distances(
-            t.X, first, t.centers, t.scratch + thread * t.scratch_size,
-            t.out + first * t.centers.n * item_bytes(t.dtype), t.dtype,
+            &rows, first, t.centers, scratch, t.out + first * t.centers.n * item_bytes(t.dtype),
+            t.dtype,
         ):
             t.suspect = True
 
@@ -189,10 +196,12 @@ cdef void all_distances(
 ) noexcept nogil:
     """The n by k unsquared distances to float64 centers."""
     cdef double cycles = centers.n * (4 + X.d / 6.0) + X.d
-    cdef Transform t = Transform(
-        job, X, centers, NULL, block_size(X, 0) * round_up(X.d, PADDING), <char*>out, dtype, False)
+    cdef int64_t width = round_up(X.d, PADDING)
+    cdef int64_t size = min(max(MAX_GROUP_VALUES // width, 1), <int64_t>block_size(X, 0))
+    cdef Transform t = Transform(job, X, centers, NULL, size, <char*>out, dtype, False)
     choose_threads(job, X.n * cycles)
-    t.scratch = <double*>allocate(job, job.n_threads * t.scratch_size * sizeof(double))
-    run(job, transform_blocks, &t, ceil_div(X.n, BLOCK), BLOCK * cycles)
+    job.n_threads = <int>min(<int64_t>job.n_threads, X.n // 4 + 1)
+    t.scratch = <double*>allocate(job, job.n_threads * size * width * sizeof(double))
+    run(job, transform_groups, &t, ceil_div(X.n, size), size * cycles)
     if t.suspect:
         check_input(job, X, centers, "X")

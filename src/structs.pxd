@@ -27,7 +27,10 @@ cdef enum:
     MAX_CUTS = 31
     CELL_BITS = 21
     MAX_RANK = 64  # of the nearest centers that a screen looks for; each adds to its time
-    MAX_LIMBS = 96  # enough to span float64's exponents with 2^40 rows
+    # Sums scale values and weights up to these powers of two, far from underflow.
+    VALUE_BITS = 500
+    WEIGHT_BITS = 460
+    MAX_LIMBS = 192  # enough to reach from there to 2^-1074 with 2^40 rows
 
 # In the order of the public header.
 ctypedef enum Dtype:
@@ -129,9 +132,11 @@ ctypedef struct Weights:
 ctypedef struct Grid:
     int64_t width
     int n_limbs
-    double* scales    # powers of two that bring each column to at most 1
+    double* scales    # powers of two that bring each column below 2^(VALUE_BITS + 1)
     double* unscales  # their inverses, and 0 from column d on
-    double* weight_column  # 1 at column d, otherwise 0
+    double* weight_column  # 2^VALUE_BITS at column d, otherwise 0
+    double weight_scale    # 1 without weights
+    double moment_scale    # from weights so scaled to those of the survey's moments
     double rounders[MAX_LIMBS]  # adding and subtracting one rounds a value to that limb's grid
 
 # The head of one cluster's sum. Its limbs follow, as double[n_limbs][width].
@@ -150,7 +155,7 @@ ctypedef struct Moves:
     const double* weights   # by lane and scaled, or NULL
 
 ctypedef struct Mean:
-    double weight
+    double weight  # times the grid's weight_scale
     double explained  # how much nearer its members are to the center than to the origin
 
 # Bounds on how much a trial center would lower the seeding potential.

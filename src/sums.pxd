@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from kmeans_fast._core.job cimport Job
 from kmeans_fast._core.plan cimport Plan
-from kmeans_fast._core.structs cimport Dtype, Grid, Mean, Rows, Weights
+from kmeans_fast._core.structs cimport Dtype, Grid, Mean, Rows
 from kmeans_fast._core.survey cimport Survey
 
 
@@ -11,7 +11,7 @@ ctypedef struct Members:
     const Rows* rows
     const int32_t* labels  # by position; NULL puts row i in cluster i
     const int64_t* order   # the index of each position's weight, or NULL
-    Weights weights
+    const double* weights  # or NULL
 
 ctypedef struct Sums:
     Job* job
@@ -28,7 +28,7 @@ ctypedef struct Sums:
     int64_t* sizes
 
 cdef Grid choose_grid(
-    Job* job, int64_t d, const Survey* surveys, int n_surveys, double weight_scale, int64_t n_rows
+    Job* job, int64_t d, const Survey* surveys, int n_surveys, int64_t n_rows
 ) noexcept nogil
 cdef Sums open_sums(
     Job* job, const Grid* grid, const Plan* plan, const double* origin, int64_t k, int64_t d,

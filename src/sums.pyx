@@ -1,17 +1,18 @@
 """Exact cluster sums, whose order never matters.
 
-Each column is scaled by a power of two to below 2, and each value is split into limbs: the first
-a multiple of 2^-b, the next of 2^-2b, and so on until nothing is left. b is small enough that the
+Each column is scaled by a power of two to below 2t, and each value is split into limbs: the first
+a multiple of t/2^b, the next of t/2^2b, and so on until nothing is left. b is small enough that the
 limbs of all rows add up in float64 without rounding. So rows can join and leave a sum in any
 order, on any thread, and leave nothing behind. The only rounding is in the mean.
 """
 
 from libc.math cimport INFINITY, fabs, ilogb, ldexp
 
-from kmeans_fast._core.job cimport allocate, allocate_filled, fill, run
+from kmeans_fast cimport KMF_UNDERFLOW
+from kmeans_fast._core.job cimport allocate, allocate_filled, fail, fill, run
 from kmeans_fast._core.structs cimport (
-    BLOCK, Moves, Sum, bits_for, block_size, ceil_div, dense_rows, item_bytes, lowest_bit,
-    round_up, row_at, sum_bytes,
+    BLOCK, VALUE_BITS, WEIGHT_BITS, Columns, Moves, Sum, bits_for, block_size, ceil_div, dense_rows,
+    item_bytes, lowest_bit, round_up, row_at, sum_bytes,
 )
 
 
@@ -26,19 +27,25 @@ cdef enum:
     LEAST_EXPONENT = 1074  # every float64 is a multiple of 2^-1074
 
 
-cdef inline int depth_of(double finest, double scale) noexcept nogil:
-    """How many binary places a scaled column needs."""
-    return -ilogb(finest) - ilogb(scale) if finest < INFINITY else 0
+cdef inline int shift_for(double largest, int bits) noexcept nogil:
+    """The exponent of the scale that takes `largest` to about 2^bits, or as near as one can."""
+    return min(bits - ilogb(largest), 1000) if largest else 0
+
+
+cdef inline int depth_of(double finest, int shift, int bits) noexcept nogil:
+    """How many binary places below 2^bits the scaled values reach."""
+    return bits - shift - ilogb(finest) if finest < INFINITY else 0
 
 
 cdef Grid choose_grid(
-    Job* job, int64_t d, const Survey* surveys, int n_surveys, double weight_scale, int64_t n_rows
+    Job* job, int64_t d, const Survey* surveys, int n_surveys, int64_t n_rows
 ) noexcept nogil:
-    """A grid on which the surveyed rows, with their weights times `weight_scale`, add exactly."""
+    """A grid on which the surveyed rows, times their weights, add exactly."""
     cdef Grid grid
-    cdef double largest, finest
-    cdef int i, exponent, depth = 0, weight_depth = 0
-    cdef bint weighted = weight_scale != 1
+    cdef const Columns* columns
+    cdef double largest = 0, finest = INFINITY
+    cdef int i, shift, top = VALUE_BITS, depth = 0, weight_depth = 0
+    cdef bint weighted = False
     cdef int64_t j
     grid.width = round_up(d + 1, 8)
     grid.n_limbs = 1
@@ -47,27 +54,38 @@ cdef Grid choose_grid(
         return grid
     grid.unscales = grid.scales + grid.width
     grid.weight_column = grid.unscales + grid.width
-    grid.weight_column[d] = 1
-    for j in range(d):
-        largest = ldexp(1, -1000)
-        finest = INFINITY
-        for i in range(n_surveys):
-            largest = max(
-                largest, fabs(surveys[i].columns.low[j]), fabs(surveys[i].columns.high[j]))
-            finest = min(finest, surveys[i].columns.finest[j])
-        exponent = min(ilogb(largest), 1023)
-        grid.scales[j] = ldexp(1, -exponent)
-        grid.unscales[j] = ldexp(1, exponent)
-        depth = max(depth, depth_of(finest, grid.scales[j]))
+    grid.weight_column[d] = ldexp(1, VALUE_BITS)
     for i in range(n_surveys):
         weighted |= surveys[i].weights.values != NULL
-        weight_depth = max(weight_depth, depth_of(surveys[i].finest_weight, weight_scale))
+        largest = max(largest, surveys[i].largest_weight)
+        finest = min(finest, surveys[i].finest_weight)
+    shift = shift_for(largest, WEIGHT_BITS - 1) if weighted else 0
+    grid.weight_scale = ldexp(1, shift)
+    grid.moment_scale = ldexp(surveys[0].weights.scale, -shift)
+    if weighted:
+        top += WEIGHT_BITS
+        weight_depth = depth_of(finest, shift, WEIGHT_BITS)
+        if weight_depth > WEIGHT_BITS + LEAST_EXPONENT:
+            fail(job, KMF_UNDERFLOW, "weights", -1)
+
+    for j in range(d):
+        largest = 0
+        finest = INFINITY
+        for i in range(n_surveys):
+            columns = &surveys[i].columns
+            largest = max(largest, fabs(columns.low[j]), fabs(columns.high[j]))
+            finest = min(finest, columns.finest[j])
+        shift = shift_for(largest, VALUE_BITS)
+        grid.scales[j] = ldexp(1, shift)
+        grid.unscales[j] = ldexp(1, -shift)
+        depth = max(depth, depth_of(finest, shift, VALUE_BITS))
 
     # A weighted row adds two terms, its product and that product's rounding error.
     cdef int limb_bits = min(52 - bits_for(n_rows) - weighted, 49)
-    grid.n_limbs = <int>max(ceil_div(min(depth + weight_depth, LEAST_EXPONENT), limb_bits), 1)
+    depth = min(depth + weight_depth, top + LEAST_EXPONENT)
+    grid.n_limbs = <int>max(ceil_div(depth, limb_bits), 1)
     for i in range(grid.n_limbs - 1):
-        grid.rounders[i] = ldexp(1.5, 52 - (i + 1) * limb_bits)
+        grid.rounders[i] = ldexp(1.5, top + 52 - (i + 1) * limb_bits)
     return grid
 
 
@@ -115,14 +133,14 @@ cdef void move_members(
     cdef Moves moves = Moves(first, lanes, sources, targets, NULL)
     cdef uint32_t rest = lanes
     cdef int r
-    if members.weights.values or members.weights.scale != 1:
+    if members.weights or sums.grid.weight_scale != 1:
         moves.weights = weights
         while rest:
             r = lowest_bit(rest)
             rest &= rest - 1
-            weights[r] = members.weights.scale
-            if members.weights.values:
-                weights[r] *= members.weights.values[
+            weights[r] = sums.grid.weight_scale
+            if members.weights:
+                weights[r] *= members.weights[
                     members.order[first + r] if members.order else first + r]
     if sums.n_copies == sums.job.n_threads:
         sums.job.kernels.move_rows(members.rows, &moves, &sums.grid, <char*>sum_at(sums, thread, 0))

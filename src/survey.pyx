@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, ilogb, isfinite, ldexp
 from libc.stdint cimport int64_t
 
 from kmeans_fast cimport KMF_NEGATIVE_WEIGHT, KMF_NOT_FINITE, KMF_OVERFLOW, KMF_UNDERFLOW
-from kmeans_fast._core.job cimport allocate, fail, release, run
+from kmeans_fast._core.job cimport allocate, fail, poll, release, run
 from kmeans_fast._core.structs cimport (
     F64, LEAST_SQUARED_SPREAD, PADDING, Kernels, ceil_div, dense_rows, round_up,
 )
@@ -79,19 +79,20 @@ cdef void survey_rows(
             whole.finest[j] = min(whole.finest[j], part.finest[j])
             whole.first_moment[j] += part.first_moment[j]
             whole.second_moment[j] += part.second_moment[j]
+            finite &= isfinite(part.second_moment[j])
+        if not finite:
+            find_not_finite(job, rows, chunk * chunk_rows, chunk_rows, part.low, argument)
+            finite = True
     survey.columns = whole
-    for j in range(rows.d):
-        finite &= isfinite(whole.second_moment[j])
-    if not finite:
-        find_not_finite(job, rows, totals, argument)
     release(job, totals)
 
 
 cdef void find_not_finite(
-    Job* job, const Rows* rows, double* scratch, const char* argument
+    Job* job, const Rows* rows, int64_t first, int64_t count, double* scratch, const char* argument
 ) noexcept nogil:
     cdef int64_t i, j
-    for i in range(rows.n):
+    poll(job)
+    for i in range(first, 0 if job.status else min(first + count, rows.n)):
         job.kernels.read_row(rows, i, scratch)
         for j in range(rows.d):
             if not isfinite(scratch[j]):

@@ -8,7 +8,7 @@ from kmeans_fast cimport KMF_BAD_LABEL, KMF_OVERFLOW
 from kmeans_fast._core.job cimport allocate_filled, fail
 from kmeans_fast._core.plan cimport Plan, plan_threads, plan_update
 from kmeans_fast._core.structs cimport (
-    F64, PADDING, Grid, Weights, round_up, row_at, row_bytes, sum_bytes,
+    F64, PADDING, Grid, round_up, row_at, row_bytes, sum_bytes,
 )
 from kmeans_fast._core.sums cimport Members, Sums, choose_grid, open_sums, sum_and_divide
 from kmeans_fast._core.survey cimport Survey, survey_rows, survey_weights
@@ -35,19 +35,16 @@ cdef void update_centers(
     if job.status:
         return
 
-    cdef double scale = surveys[0].weights.scale
-    if surveys[1].largest_weight > surveys[0].largest_weight:
-        scale = surveys[1].weights.scale
-    cdef Grid grid = choose_grid(job, X.d, surveys, 2, scale, X.n + 1)
+    cdef Grid grid = choose_grid(job, X.d, surveys, 2, X.n + 1)
     cdef Plan plan = plan_update(job, X, k, sum_bytes(&grid))
     cdef Sums sums = open_sums(job, &grid, &plan, zeros, k, X.d, F64)
-    groups[0] = Members(X, labels, NULL, Weights(weights, scale))
-    groups[1] = Members(centers, NULL, NULL, Weights(counts, scale))
+    groups[0] = Members(X, labels, NULL, weights)
+    groups[1] = Members(centers, NULL, NULL, counts)
     sum_and_divide(&sums, groups, 2)
     for i in range(0 if job.status else k):
-        if not isfinite(sums.summaries[i].weight / scale):
+        if not isfinite(sums.summaries[i].weight / grid.weight_scale):
             fail(job, KMF_OVERFLOW, "counts", i)
     for i in range(0 if job.status else k):
         if sums.summaries[i].weight > 0:
-            counts[i] = sums.summaries[i].weight / scale
+            counts[i] = sums.summaries[i].weight / grid.weight_scale
             memcpy(<char*>row_at(centers, i), row_at(&sums.means, i), row_bytes(centers))

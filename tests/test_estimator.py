@@ -85,9 +85,9 @@ def test_is_the_function():
 
 def test_no_random_state_follows_numpys_global_seed():
     fits = []
-    for seed in (0, 0, 1):
+    for seed, source in ((0, None), (0, np.random), (1, None)):
         np.random.seed(seed)  # noqa: NPY002
-        fits.append(KMeans(9).fit(X).inertia_)
+        fits.append(KMeans(9, random_state=source).fit(X).inertia_)
     assert fits[0] == fits[1] != fits[2]
 
 

@@ -1,6 +1,7 @@
 """Data as users hold it gives the result of a clean array, or an error that names the cause."""
 
 import datetime
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -177,6 +178,7 @@ def test_centers_that_are_not_finite(isa, value, row):
         (pd.DataFrame({"b": pd.array([True, None])}), ValueError, "row 1, column 0"),
         (pl.DataFrame({"a": [1, 2], "zip": ["1", "2"]}), ValueError, "'zip' of X holds text"),
         (pl.DataFrame({"on": [datetime.date.min] * 2}), ValueError, "'on' of X holds dates"),
+        (pl.LazyFrame({"a": [1]}), TypeError, "lazy frame"),
         (pl.DataFrame({"a": [1, None]}), ValueError, "row 1, column 0"),
     ],
 )
@@ -199,6 +201,7 @@ def test_bad_data(data, error, message):
         ({"init": [0, 1, 600]}, ValueError, r"init\[2\] is 600"),
         ({"init": [0.0, 1, 2]}, TypeError, "init must hold integers"),
         ({"init": lambda rows, k, random_state: rows}, ValueError, "init has 600 rows"),
+        ({"init": [[1, 2], [3]]}, ValueError, "init is not a rectangular"),
         ({"n_init": 0}, ValueError, "n_init"),
         ({"max_iter": 0}, ValueError, "max_iter"),
         ({"tol": -1}, ValueError, "tol"),
@@ -237,3 +240,40 @@ def test_bad_options(options, error, message):
 def test_bad_queries(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
+@pytest.mark.parametrize("center_dtype", [np.float32, np.float64, np.uint8])
+def test_broadcast_rows(dtype, center_dtype):
+    data = X.astype(dtype)
+    centers = np.broadcast_to(X[0].astype(center_dtype), (4, 5))
+    assert_array_equal(nearest(data, centers, 4), nearest(data, centers.copy(), 4))
+    assert_same_bits(kmeans(data, 4, init=centers), kmeans(data, 4, init=centers.copy()))
+    model = KMeans.from_centers(data[:4])
+    model.cluster_centers_ = centers
+    assert_array_equal(
+        model.transform(data), nearest(data, centers, 4)[0].astype(model.transform(data).dtype)
+    )
+    assert kmeans(centers, 1, init="first").centers.tolist() == [X[0].tolist()]
+
+
+@pytest.mark.parametrize("form", ["blocks", "one block", "objects", "polars"])
+def test_a_large_table_is_converted_once(form):
+    values = np.random.default_rng(0).random((200_000, 8))
+    data = {
+        "blocks": lambda: pd.concat([pd.Series(c.copy()) for c in values.T], axis=1),
+        "one block": lambda: pd.DataFrame(values),
+        "objects": lambda: values.astype(object),
+        "polars": lambda: pl.DataFrame(values),
+    }[form]()
+    tracemalloc.start()
+    converted = as_matrix(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(converted, values)
+    assert peak < 1.2 * values.nbytes
+
+
+def test_a_start_beyond_float32():
+    with pytest.raises(ValueError, match="too large for float32"):
+        kmeans(np.float32(X), 1, init=X[:1] * 1e300)

@@ -143,3 +143,46 @@ def test_the_planner_gives_up_a_screen_that_does_not_screen(kind, expected):
     stepper = DenseStepper(X, 300, None, None, 0, 0)
     stepper.step(X[:300])
     assert stepper.plan["precision"] == expected
+
+
+@pytest.mark.parametrize("seed", range(15, 25))
+def test_boxes_keep_ties_that_round(isa, seed):
+    """Each box is one point on a decimal grid, so its corner test rounds unlike the distance."""
+    rng = np.random.default_rng(seed)
+    rng.integers(12, size=80)
+    X = np.repeat(rng.integers(5, size=(60, 4)) * 0.1, 32, axis=0)
+    start = X[rng.choice(len(X), 6)]
+    with using(stage="boxes"):
+        assert_matches_reference(kmeans(X, 6, init=start, tol=0), reference.kmeans(X, start, tol=0))
+
+
+@pytest.mark.parametrize("offset", [0, 1000.3, 60000.1])
+@pytest.mark.parametrize("seed", range(6))
+def test_rows_off_the_end_of_an_8_bit_lattice(isa, offset, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(200, size=(400, 2)) // [4.0, 1]
+    X[:2] = [[0, 0], [49, 199]]
+    X[5:9, 0] = np.array([254.5, 254.49, 254.499, 254.4]) - rng.integers(90)
+    X = (X + offset).astype(np.float32)
+    with using(stage="flat", precision="int8"):
+        result = kmeans(X, 20, init=X[10:30], tol=0)
+    assert_matches_reference(result, reference.kmeans(X, X[10:30], tol=0))
+
+
+def test_slack_allows_for_the_rows_rounding_on_both_sides(isa):
+    """10.4 rounds to 10, so the center at 22 seems 2 farther than the one at 0, and is 1.2."""
+    signs = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+    X = np.repeat(signs * [127, 10.4], 32, axis=0)
+    centers = np.vstack([signs * [127.0, 22], [[127, 0], [-127, 0], [0, 90]]])
+    with using(stage="bounds", precision="int8", sort=0):
+        stepper = DenseStepper(X, 7, None, None, 0, 0)
+    stepper.step(centers)
+    centers[6, 1] = 91
+    assert stepper.step(centers).n_moved == 0
+    centers[0, 1] = 20.6
+    assert stepper.step(centers).n_moved == 32
+
+
+def test_max_memory_counts_the_rows_outside_a_sample():
+    with pytest.raises(ValueError, match="labeling all rows needs 32000000 bytes"):
+        kmeans(np.zeros((1_000_000, 1)), 1, max_samples=10, max_memory=1_000_000)

@@ -86,3 +86,28 @@ def test_update_centers_equals_the_reference(isa, dtype, weighted, plan):
 def test_a_running_mean_of_float32_keeps_moving_at_large_counts():
     centers, counts = update_centers(np.float32([[1]]), [2**30 - 1], np.float32([[2]]), [0])
     assert (centers[0, 0], counts[0]) == (1 + 2**-30, 2**30)
+
+
+@pytest.mark.parametrize("large, small", [(1, 1e-310), (1, 5e-324), (1e200, 1e-200)])
+def test_a_cluster_of_tiny_weights_has_its_exact_mean(isa, large, small):
+    X, weights = np.array([[0], [1], [100.3], [100.3]]), np.array([large, large, small, small])
+    start = np.array([[0.0], [100]])
+    for fit in (
+        kmeans(X, 2, init=start, sample_weight=weights),
+        reference.kmeans(X, start, sample_weight=weights),
+    ):
+        assert fit.centers.tolist() == [[0.5], [100.3]]
+
+
+def test_the_ends_of_float64s_range(isa):
+    assert kmeans([[1e150], [1e-180]], 2, init="first").centers.tolist() == [[1e150], [1e-180]]
+    with pytest.raises(ValueError, match="weights differ by too many orders"):
+        kmeans([[0], [1]], 2, sample_weight=[1e300, 1e-300])
+
+
+def test_tol_with_one_weight_far_above_the_rest():
+    X, weights = blobs(2000, 3, 9), np.ones(2000)
+    weights[7] = 1e20
+    fits = [kmeans(X, 20, init="first", tol=tol, sample_weight=weights) for tol in (0, 1e15)]
+    expected = reference.kmeans(X, X[:20], tol=1e15, sample_weight=weights)
+    assert fits[1].n_iter == expected.n_iter < fits[0].n_iter

@@ -109,7 +109,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored. A fit that fails leaves the model as it was."""
-        source = check_random_state(None) if self.random_state is None else self.random_state
+        source: Any = self.random_state
+        if source is None or source is np.random:
+            source = check_random_state(source)
         with collect_warnings() as concerns:
             result = kmeans(
                 X,

@@ -173,13 +173,14 @@ cdef Mean divide_sum(
     cdef vd parts[PARTS]
     cdef vd weight_low, low, high, quotient, rest, unscale, mean, to_origin, to_center
     cdef vd weight = join_limbs(grid, limbs + d, 1, &weight_low)
-    cdef Mean result = Mean(vd_sum(weight), 0)
+    cdef double per_one = 1 / grid.weight_column[d]
+    cdef Mean result = Mean(vd_sum(weight) * per_one, 0)
     cdef int64_t start, j
     cdef int p
     if result.weight == 0:
         return result
     weight = vd_splat(result.weight)
-    weight_low = vd_splat(vd_sum(weight_low))
+    weight_low = vd_splat(vd_sum(weight_low) * per_one)
     for p in range(PARTS):
         parts[p] = vd_splat(0)
     for start from 0 <= start < d by ACCUMULATORS:
@@ -200,5 +201,5 @@ cdef Mean divide_sum(
             store_values(values, ACCUMULATORS, center, dtype, start)
         else:
             store_values(values, <int>(d - start), center, dtype, start)
-    result.explained = result.weight * vd_sum(join_parts(parts))
+    result.explained = result.weight * grid.moment_scale * vd_sum(join_parts(parts))
     return result
