@@ -84,7 +84,7 @@ def threads() -> Table:
     for workload, X, start in workloads():
         one, many = best_times(*(lloyd(X, start, n_threads=count) for count in (1, cores)))
         if one > 50:
-            serial = min(serial_share(lloyd(X, start, n_threads=1)) for _ in range(2))
+            serial = min(serial_share(lloyd(X, start, n_threads=1)) for _ in range(4))
             limits = [f"{1 / (serial + (1 - serial) / count):.0f}x" for count in (16, 64)]
             yield [workload, f"{one:.0f}", f"{one / many:.2f}x", f"{serial:.1%}", *limits]
 
