@@ -19,6 +19,7 @@ cdef extern from "platform.h" nogil:
     const int OPENMP_VERSION
     int omp_get_max_threads()
     int omp_get_num_procs()
+    int allowed_cpus()
     void advise_huge_pages(void*, size_t)
     void forbid_access(void*, size_t)
     void allow_access(void*, size_t)
@@ -159,7 +160,7 @@ cdef int thread_limit(int requested) noexcept nogil:
         return requested
     if limit != n_procs_at_import or getenv("OMP_NUM_THREADS"):  # someone has set it
         return limit
-    return min(n_cores, omp_get_num_procs())
+    return min(n_cores, allowed_cpus())
 
 
 cdef void choose_threads(Job* job, double cycles) noexcept nogil:

@@ -28,6 +28,19 @@
 #define allow_access(start, size) ((void)0)
 #endif
 
+/* LLVM's OpenMP counts the CPUs once, and so misses a later change of affinity. But where OpenMP
+ * binds threads, this thread's own mask is not the process's. */
+#if defined(_OPENMP) && defined(__linux__)
+#include <sched.h>
+static inline int allowed_cpus(void) {
+    cpu_set_t set;
+    if (omp_get_proc_bind() || sched_getaffinity(0, sizeof set, &set)) return omp_get_num_procs();
+    return CPU_COUNT(&set);
+}
+#else
+#define allowed_cpus omp_get_num_procs
+#endif
+
 #ifdef __linux__
 #include <sys/mman.h>
 #define advise_huge_pages(start, size) madvise(start, size, MADV_HUGEPAGE)
