@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from kmeans_fast._core.job cimport allocate, allocate_filled, release, run
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, PADDING, Code, block_size, ceil_div, code_at, round_up, words_for,
+    BLOCK, CACHE_LINE, EXACT, PADDING, Code, block_size, ceil_div, code_at, round_up, words_for,
 )
 from kmeans_fast._core.table cimport scratch_block, scratch_columns
 
@@ -45,8 +45,9 @@ cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexc
         release(table.job, book.codes)
         book.precision = table.precision
         book.n_words = words_for(book.precision, d)
-        book.code_bytes = round_up(sizeof(Code) + book.n_words * sizeof(int32_t), 16)
-        book.codes = <char*>allocate(table.job, k * book.code_bytes)
+        book.code_bytes = round_up(
+            sizeof(Code) + book.n_words * sizeof(int32_t), CACHE_LINE if table.plan.direct else 16)
+        book.codes = <char*>allocate(table.job, CACHE_LINE + k * book.code_bytes)
         if not book.errors:
             book.errors = <float*>allocate_filled(
                 table.job, round_up(k, PADDING) * sizeof(float), 0)

@@ -10,6 +10,7 @@ ctypedef struct Overrides:
     int stage
     int sort
     int span
+    int direct
     int shared_sums
     int held_clusters
     int eager_threads  # split even tiny loops over all threads

@@ -42,7 +42,7 @@ cdef enum:
     HUGE_PAGE = 1 << 21
 
 cdef const Kernels* kernels = NULL
-cdef Overrides overrides = Overrides(-1, -1, -1, -1, -1, -1, -1, -1, -1)
+cdef Overrides overrides = Overrides(-1, -1, -1, -1, -1, -1, -1, -1, -1, -1)
 cdef int n_cores = usable_cores()
 cdef int n_procs_at_import = omp_get_num_procs()
 cdef bint forked = False

@@ -19,6 +19,7 @@ ctypedef struct Plan:
     int64_t cache_bytes  # for packed blocks
     int64_t held_clusters  # whose sums fit in memory at once
     int sum_copies
+    bint direct      # FLOAT32 and FLAT: score the rows where they lie, without packing
     bint long_tiles  # scoring a block takes longer than fetching its rows
 
 # What a pass did.

@@ -17,6 +17,7 @@ cdef enum:
     MIN_INDEXED_ROWS = 2   # and one does not repay a block, even if they are packed
     MIN_BOUNDED_CENTERS = 24  # with fewer, a block's own clusters are most of its work list
     LONG_LIST = 48  # centers whose tiles last as long as a block's rows take to arrive
+    MIN_DIRECT_COLUMNS = 160  # and 12 for each center, repay adding up the lanes of every score
     MIN_BOUNDED_BLOCKS = 16
     MAX_SPAN = 64  # blocks; bounds that more share rule out little, and make tasks too long
     MAX_WINDOWS = 16  # passes over the labels, when the clusters' sums do not fit in memory at once
@@ -45,7 +46,8 @@ cdef double decision_cycles(int64_t d) noexcept nogil:
 cdef Plan plain_plan(const Rows* X, int64_t k) noexcept nogil:
     return Plan(
         precision=EXACT, stage=FLAT, sort=False, copy_rows=False, span=1, cache_bytes=0,
-        held_clusters=k, sum_copies=1, long_tiles=k >= LONG_LIST or row_bytes(X) <= 16)
+        held_clusters=k, sum_copies=1, direct=False,
+        long_tiles=k >= LONG_LIST or row_bytes(X) <= 16)
 
 
 cdef Precision first_precision(const Job* job, int64_t d, double k, bint cached) noexcept nogil:
@@ -192,11 +194,22 @@ cdef inline bint screen_can_help(int64_t k, int64_t rank) noexcept nogil:
     return 2 * rank <= k and rank <= MAX_RANK
 
 
+cdef bint prefers_direct(const Job* job, const Rows* X, int64_t k) noexcept nogil:
+    if k > job.kernels.max_direct_centers:
+        return False
+    if job.overrides.direct >= 0:
+        return job.overrides.direct
+    return X.d >= MIN_DIRECT_COLUMNS + 12 * k and job.overrides.precision < 0
+
+
 cdef Plan plan_query(Job* job, const Rows* X, int64_t k, int64_t rank) noexcept nogil:
     """One pass, so nothing that is built first or kept would pay."""
     cdef Plan plan = plain_plan(X, k)
     if screen_can_help(k, rank) and (X.n >= MIN_SCREENED_ROWS or job.overrides.precision >= 0):
         plan.precision = first_precision(job, X.d, k, False)
+        plan.direct = plan.precision != EXACT and prefers_direct(job, X, k)
+    if plan.direct:
+        plan.precision = FLOAT32
     return plan
 
 

@@ -39,6 +39,9 @@ ctypedef struct Search:
 cdef Search open_search(Table* table, const Rows* centers, int64_t rank) noexcept nogil
 cdef void close_search(Search* search) noexcept nogil
 cdef void probe(Search* search) noexcept nogil
+cdef void score_block(
+    Search* search, Worker* worker, int64_t block, const int32_t* work_list, int32_t count
+) noexcept nogil
 cdef Verdict* search_block(
     Search* search, Worker* worker, int64_t block, const int32_t* work_list, int32_t count
 ) noexcept nogil

@@ -9,7 +9,9 @@ from kmeans_fast._core.structs cimport (
     BLOCK, EXACT, PADDING, Kernels, Precision, block_mask, prefetch_range, prefetch_rows,
     round_up,
 )
-from kmeans_fast._core.table cimport is_cached, look_ahead, packed_block, set_precision
+from kmeans_fast._core.table cimport (
+    is_cached, look_ahead, packed_block, scratch_block, set_precision,
+)
 
 
 cdef enum:
@@ -59,6 +61,24 @@ cdef void close_search(Search* search) noexcept nogil:
     release(job, search.book.errors)
 
 
+cdef void score_block(
+    Search* search, Worker* worker, int64_t block, const int32_t* work_list, int32_t count
+) noexcept nogil:
+    """Fill in the worker's `block` and `scores`."""
+    cdef Table* table = search.table
+    worker.scores.centers = work_list
+    worker.scores.n_centers = count
+    if table.plan.direct:
+        worker.block = scratch_block(table, worker.thread)
+        table.job.kernels.score_directly(
+            &table.rows, block * BLOCK, &table.frame, &search.book, &worker.scores,
+            scratch_block(table, worker.thread))
+    else:
+        worker.block = packed_block(table, block, worker.thread)
+        table.job.kernels.score(
+            worker.block, &search.book, &worker.scores, look_ahead(table, block))
+
+
 cdef inline void screen(
     Search* search, Worker* worker, const int32_t* work_list, int32_t count, Verdict* verdict
 ) noexcept nogil:
@@ -76,11 +96,7 @@ cdef inline void screen(
         verdict.n_hits = count
         verdict.open = ~<uint32_t>0
     else:
-        worker.block = packed_block(table, verdict.block, worker.thread)
-        worker.scores.centers = work_list
-        worker.scores.n_centers = count
-        kernels.score(
-            worker.block, &search.book, &worker.scores, look_ahead(table, verdict.block))
+        score_block(search, worker, verdict.block, work_list, count)
         if search.rank == 1:
             kernels.shortlist(worker.block, &search.book, &worker.scores, verdict)
         else:

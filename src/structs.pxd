@@ -166,6 +166,7 @@ ctypedef struct Gain:
 # kernels/ documents each function.
 ctypedef struct Kernels:
     int lanes
+    int max_direct_centers
     int word_cost[3]  # by Precision
     void (*read_row)(const Rows*, int64_t, double*) noexcept nogil
     void (*survey)(
@@ -180,6 +181,8 @@ ctypedef struct Kernels:
         const Rows*, int64_t, const Frame*, Precision, int64_t, float*, Block*) noexcept nogil
     void (*pack_centers)(Codebook*, int64_t, const Frame*, float*, Block*) noexcept nogil
     void (*score)(const Block*, const Codebook*, Scores*, Lookahead) noexcept nogil
+    void (*score_directly)(
+        const Rows*, int64_t, const Frame*, const Codebook*, Scores*, Block*) noexcept nogil
     void (*shortlist)(const Block*, const Codebook*, const Scores*, Verdict*) noexcept nogil
     void (*shortlist_many)(const Block*, const Codebook*, Scores*, int, Verdict*) noexcept nogil
     uint32_t (*differing)(const int32_t*, const int32_t*) noexcept nogil
@@ -285,7 +288,8 @@ cdef inline int64_t block_bytes(Precision precision, int64_t d) noexcept nogil:
 
 
 cdef inline Code* code_at(const Codebook* book, int64_t center) noexcept nogil:
-    return <Code*>(book.codes + center * book.code_bytes)
+    """The first center's words begin a cache line."""
+    return <Code*>(book.codes + CACHE_LINE + center * book.code_bytes) - 1
 
 
 cdef inline int64_t sum_bytes(const Grid* grid) noexcept nogil:

@@ -14,6 +14,7 @@ include "survey.pxi"
 include "margin.pxi"
 include "pack.pxi"
 include "tile.pxi"
+include "direct.pxi"
 include "shortlist.pxi"
 include "slack.pxi"
 include "boxes.pxi"
@@ -22,6 +23,7 @@ include "gains.pxi"
 
 cdef Kernels kernels
 kernels.lanes = LANES
+kernels.max_direct_centers = DIRECT_CENTERS
 kernels.word_cost[:] = [INT8_COST, INT16_COST, 3]
 kernels.read_row = read_row
 kernels.survey = survey
@@ -33,6 +35,7 @@ kernels.decide = decide
 kernels.pack_rows = pack_rows
 kernels.pack_centers = pack_centers
 kernels.score = score
+kernels.score_directly = score_directly
 kernels.shortlist = shortlist
 kernels.shortlist_many = shortlist_many
 kernels.differing = differing

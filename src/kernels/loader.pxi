@@ -33,6 +33,13 @@ cdef inline vf load_framed(
     return vd_narrow(low * vd_splat(frame.scale), high * vd_splat(frame.scale))
 
 
+cdef inline void prefetch_vector(const char* row, Dtype dtype, int64_t j) noexcept nogil:
+    """What `load_framed` reads."""
+    prefetch(row + j * item_bytes(dtype), 2)
+    if dtype == F64 and LANES == 16:
+        prefetch(row + j * item_bytes(dtype) + CACHE_LINE, 2)
+
+
 cdef inline int doubles_left(int64_t columns) noexcept nogil:
     """How many of the remaining columns the next float64 vector takes."""
     return <int>max(0, min(columns, <int64_t>DLANES))

@@ -44,9 +44,7 @@ cdef inline void transpose_square(
     cdef int r
     for r in range(LANES):
         if upcoming:
-            prefetch(upcoming[r] + j * item_bytes(dtype), 2)
-            if dtype == F64 and LANES == 16:
-                prefetch(upcoming[r] + j * item_bytes(dtype) + CACHE_LINE, 2)
+            prefetch_vector(upcoming[r], dtype, j)
         square[r] = load_framed(group[r], dtype, j, count, frame)
     vf_transpose(square)
     store_columns(lanes, j, square, LANES)
@@ -152,6 +150,11 @@ cdef inline vf round_lanes(
     return vf_sqrt((lost[0] + lost[1]) + (lost[2] + lost[3]))
 
 
+cdef inline vf framing_error(vf length) noexcept nogil:
+    """Framing moves a row by u of its length, and an unfused vf_fma hides as much in rounding."""
+    return vf_fma(length, vf_splat(3 * UNIT_ROUNDOFF), vf_splat(TINY))
+
+
 cdef inline void pack_lanes(
     Lanes lanes, int64_t d, Precision precision, bint as_center, float unit, Block* block, int lane
 ) noexcept nogil:
@@ -179,9 +182,7 @@ cdef inline void pack_lanes(
             lost = round_lanes(
                 columns, d, INT8, step, 0 if as_center else row_bias(), words, &length)
 
-    # Framing moves a row by u of its length, and an unfused vf_fma hides as much of `lost`.
-    error = vf_fma(length, vf_splat(3 * UNIT_ROUNDOFF), vf_splat(TINY))
-    error = error + vf_fma(lost, vf_splat(slop_for(d)), lost)
+    error = framing_error(length) + vf_fma(lost, vf_splat(slop_for(d)), lost)
     vf_store(block.step + lane, step)
     vf_store(block.length + lane, length)
     vf_store(block.error + lane, vf_select(tame, error, vf_splat(WILD)))
