@@ -35,6 +35,7 @@ cdef extern from "<time.h>" nogil:
 # Work is estimated in CPU cycles. An estimate steers scheduling, never a result.
 cdef enum:
     CYCLES_PER_THREAD = 100_000  # less than this does not repay waking a thread
+    MIN_SHARED_CYCLES = 15_000   # but one that is still spinning from the last loop comes for this
     MIN_TASK_CYCLES = 10_000     # shorter tasks contend for the queue
     MAX_TASK_CYCLES = 40_000_000  # longer ones delay Ctrl-C
     TASKS_PER_THREAD = 32        # more balance better, fewer stream memory better
@@ -200,7 +201,7 @@ cdef void run(Job* job, Task task, void* context, int64_t n_items, double cycles
         fail(job, KMF_CANCELLED, NULL, -1)
     if job.status or not n_items:
         return
-    if n_items * cycles < CYCLES_PER_THREAD and not eager:
+    if n_items * cycles < MIN_SHARED_CYCLES and not eager:
         task(context, 0, n_items, 0)
         return
 

@@ -25,6 +25,7 @@ ctypedef struct Pass:
     double* totals  # five rows of `width` for each chunk
     int64_t width
     int64_t chunk_rows
+    Columns whole
 
 
 cdef inline Columns columns_at(double* totals, int64_t width) noexcept nogil:
@@ -54,35 +55,48 @@ cdef void survey_chunks(void* context, int64_t start, int64_t stop, int thread) 
             p.origin, &columns)
 
 
-cdef void survey_rows(
-    Job* job, Survey* survey, const Rows* rows, const double* origin, const char* argument
-) noexcept nogil:
-    """Fill in survey.columns, or fail on the first value that is not finite."""
-    cdef int64_t j, chunk, width = round_up(rows.d, PADDING)
-    cdef int64_t chunk_rows = max(
-        min(ceil_div(rows.n, MAX_CHUNKS), MAX_CHUNK_VALUES // width), <int64_t>MIN_CHUNK_ROWS)
-    cdef int64_t n_chunks = ceil_div(rows.n, chunk_rows)
-    cdef double* result = <double*>allocate(job, 5 * width * sizeof(double))
-    cdef double* totals = <double*>allocate(job, n_chunks * 5 * width * sizeof(double))
-    cdef Pass p = Pass(job.kernels, rows, &survey.weights, origin, totals, width, chunk_rows)
-    cdef Columns part, whole = columns_at(result, width)
-    cdef bint finite = True
-    run(job, survey_chunks, &p, n_chunks, min(chunk_rows, rows.n) * (rows.d + 4.0))
-    if job.status:
-        return
-    clear_columns(&whole, width)
-    for chunk in range(n_chunks):
-        part = columns_at(totals + chunk * 5 * width, width)
-        for j in range(rows.d):
+cdef void join_chunks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Pass* p = <Pass*>context
+    cdef Columns part, whole = p.whole
+    cdef int64_t j, chunk
+    for chunk in range(ceil_div(p.rows.n, p.chunk_rows)):
+        part = columns_at(p.totals + chunk * 5 * p.width, p.width)
+        for j in range(start * PADDING, min(stop * PADDING, p.rows.d)):
             whole.low[j] = min(whole.low[j], part.low[j])
             whole.high[j] = max(whole.high[j], part.high[j])
             whole.finest[j] = min(whole.finest[j], part.finest[j])
             whole.first_moment[j] += part.first_moment[j]
             whole.second_moment[j] += part.second_moment[j]
-            finite &= isfinite(part.second_moment[j])
-        if not finite:
+
+
+cdef bint all_finite(const double* values, int64_t count) noexcept nogil:
+    cdef int64_t j
+    for j in range(count):
+        if not isfinite(values[j]):
+            return False
+    return True
+
+
+cdef void survey_rows(
+    Job* job, Survey* survey, const Rows* rows, const double* origin, const char* argument
+) noexcept nogil:
+    """Fill in survey.columns, or fail on the first value that is not finite."""
+    cdef int64_t chunk, width = round_up(rows.d, PADDING)
+    cdef int64_t chunk_rows = max(
+        min(ceil_div(rows.n, MAX_CHUNKS), MAX_CHUNK_VALUES // width), <int64_t>MIN_CHUNK_ROWS)
+    cdef int64_t n_chunks = ceil_div(rows.n, chunk_rows)
+    cdef Columns part, whole = columns_at(<double*>allocate(job, 5 * width * sizeof(double)), width)
+    cdef double* totals = <double*>allocate(job, n_chunks * 5 * width * sizeof(double))
+    cdef Pass p = Pass(job.kernels, rows, &survey.weights, origin, totals, width, chunk_rows, whole)
+    run(job, survey_chunks, &p, n_chunks, min(chunk_rows, rows.n) * (rows.d + 4.0))
+    if job.status:
+        return
+    clear_columns(&whole, width)
+    run(job, join_chunks, &p, width // PADDING, n_chunks * 5.0 * PADDING)
+    for chunk in range(0 if all_finite(whole.second_moment, rows.d) else n_chunks):
+        part = columns_at(totals + chunk * 5 * width, width)
+        if not all_finite(part.second_moment, rows.d):
             find_not_finite(job, rows, chunk * chunk_rows, chunk_rows, part.low, argument)
-            finite = True
     survey.columns = whole
     release(job, totals)
 
