@@ -82,7 +82,8 @@ def threads() -> Table:
     cores = job.default_threads()
     yield ["Workload", "1 thread, ms", f"{cores} threads", "Serial", "Limit on 16", "Limit on 64"]
     for workload, X, start in workloads():
-        one, many = best_times(*(lloyd(X, start, n_threads=count) for count in (1, cores)))
+        calls = [lloyd(X, start, n_threads=count) for count in (1, cores)]
+        one, many = best_times(*calls, seconds=3)
         if one > 50:
             serial = min(serial_share(lloyd(X, start, n_threads=1)) for _ in range(4))
             limits = [f"{1 / (serial + (1 - serial) / count):.0f}x" for count in (16, 64)]

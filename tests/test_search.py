@@ -48,6 +48,22 @@ def test_margins_hold_on_hard_data(isa, kind, d, dtype, seed):
         with using(precision=precision):
             assert_array_equal(assign(X, centers), indices[:, 0])
             assert_array_equal(nearest(X, centers, 3), (distances, indices))
+    few = centers[: 2 + seed % 9]
+    with using(direct=1):
+        assert_array_equal(nearest(X, few), reference.nearest(X, few))
+
+
+def test_rows_scored_where_they_lie(isa):
+    with using(direct=1):
+        for d in range(1, 131):
+            X, centers, distances = shape_case(d)
+            for k in range(2, 12):
+                assert (assign(X, centers[:k]) == distances[:, :k].argmin(axis=1)).all(), (d, k)
+        for bad in (np.nan, np.inf):
+            X = blobs(50, 40, 3, dtype=np.float32)
+            X[41, 33] = bad
+            with pytest.raises(ValueError, match="row 41, column 33"):
+                assign(X, X[:3])
 
 
 @settings(max_examples=150)
@@ -58,6 +74,8 @@ def test_any_finite_float32(isa, X):
     for precision in SCREENS:
         with using(precision=precision):
             assert_array_equal(assign(X, X[:6]), reference.assign(X, X[:6]))
+    with using(direct=1):
+        assert_array_equal(assign(X, X[:4]), reference.assign(X, X[:4]))
 
 
 @pytest.mark.parametrize("precision, steps", [("int8", 127), ("int8", 63), ("int16", 32000)])
