@@ -3,25 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kmeans_fast._batch import kmeans_batch
 from kmeans_fast._config import get_api_address, get_include, show_config
 from kmeans_fast._core.binding import Step
-from kmeans_fast._fit import KMeansResult, kmeans, kmeans_plusplus
+from kmeans_fast._fit import kmeans, kmeans_plusplus
+from kmeans_fast._loop import KMeansResult
 from kmeans_fast._queries import assign, nearest, update_centers
 from kmeans_fast._warnings import ConvergenceWarning
 
 if TYPE_CHECKING:
     from kmeans_fast import reference
-    from kmeans_fast.estimators import KMeans
+    from kmeans_fast.estimators import KMeans, MiniBatchKMeans
 
 __all__ = [
     "ConvergenceWarning",
     "KMeans",
     "KMeansResult",
+    "MiniBatchKMeans",
     "Step",
     "assign",
     "get_api_address",
     "get_include",
     "kmeans",
+    "kmeans_batch",
     "kmeans_plusplus",
     "nearest",
     "reference",
@@ -32,7 +36,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: importing scikit-learn takes over a second.
-    if name == "KMeans":
+    if name in __all__ and name[0].isupper():
         return getattr(import_module("kmeans_fast.estimators"), name)
     if name == "reference":
         return import_module("kmeans_fast.reference")

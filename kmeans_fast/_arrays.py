@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from kmeans_fast._hardware import spare_memory_for
+
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 IN_PLACE = frozenset({FLOAT32, FLOAT64, np.dtype(np.float16), np.dtype(np.uint8)})
 CHUNK_BYTES = 1 << 19
@@ -17,23 +19,56 @@ CHUNK_BYTES = 1 << 19
 def as_matrix(data: Any, name: str = "X") -> np.ndarray:
     """A 2-D array of a dtype in IN_PLACE with contiguous rows, after one conversion at most."""
     matrix = data if type(data) is np.ndarray else _from_container(data, name)
-    if matrix.ndim != 2:
-        raise ValueError(
-            f"{name} must be 2-D, rows by columns, but has shape {matrix.shape}. Reshape your data "
-            "with .reshape(-1, 1) if it is one column, or .reshape(1, -1) if it is one row."
-        )
-    if not matrix.size:
-        what, kind = ("columns", "feature") if len(matrix) else ("rows", "sample")
-        raise ValueError(
-            f"{name} has no {what}: 0 {kind}(s) (shape={matrix.shape}) while a minimum of 1 is "
-            "required."
-        )
+    if matrix.ndim != 2 or not matrix.size:
+        check_shape(matrix.shape, name)
     if matrix.dtype in IN_PLACE and matrix.strides[1] == matrix.itemsize and matrix.flags.aligned:
         return matrix
-    converted = np.empty(matrix.shape, _working_dtype([_as_numbers(matrix[:1], name).dtype]))
+    dtype = _working_dtype([_as_numbers(matrix[:1], name).dtype])
+    _check_fits(matrix.size * dtype.itemsize, name)
+    converted = np.empty(matrix.shape, dtype)
     for rows in row_chunks(converted):
         converted[rows] = _as_numbers(matrix[rows], name)
     return converted
+
+
+def check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be 2-D, rows by columns, but has shape {shape}. Reshape your data "
+            "with .reshape(-1, 1) if it is one column, or .reshape(1, -1) if it is one row."
+        )
+    if 0 in shape:
+        what, kind = ("columns", "feature") if shape[0] else ("rows", "sample")
+        raise ValueError(
+            f"{name} has no {what}: 0 {kind}(s) (shape={shape}) while a minimum of 1 is required."
+        )
+
+
+def _check_fits(size: int, name: str) -> None:
+    if 0 < (spare := spare_memory_for(size)) < size:
+        raise MemoryError(
+            f"A copy of {name} would take {size:,} bytes, and {spare:,} are free. A memory map of "
+            "float32, float64, float16 or uint8 rows needs no copy; kmeans and assign also read "
+            "h5py, zarr and Dask arrays a piece at a time."
+        )
+
+
+def is_chunked(data: Any) -> bool:
+    """Whether it is an array whose rows are fetched by slicing, like those of h5py and zarr."""
+    kind = type(data)
+    in_memory = ("__array_interface__", "__dlpack__", "columns", "iloc", "nnz")
+    return (
+        hasattr(kind, "__getitem__")
+        and not any(hasattr(kind, name) for name in in_memory)
+        and hasattr(data, "shape")
+        and isinstance(getattr(data, "dtype", None), np.dtype)
+    )
+
+
+def is_mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray | memoryview):
+        array = array.base if isinstance(array, np.ndarray) else array.obj
+    return type(array).__name__ == "mmap"
 
 
 def row_chunks(matrix: np.ndarray, least: int = 64) -> Iterator[slice]:
@@ -42,7 +77,7 @@ def row_chunks(matrix: np.ndarray, least: int = 64) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(matrix), step))
 
 
-def as_centers(centers: Any, X: np.ndarray, name: str = "centers") -> np.ndarray:
+def as_centers(centers: Any, X: Any, name: str = "centers") -> np.ndarray:
     """Centers for the rows of X, in float32 or float64, with no value changed."""
     matrix = as_matrix(centers, name)
     if matrix.shape[1] != X.shape[1]:
@@ -50,11 +85,11 @@ def as_centers(centers: Any, X: np.ndarray, name: str = "centers") -> np.ndarray
     return matrix if matrix.itemsize >= 4 else matrix.astype(FLOAT64, order="C")
 
 
-def center_dtype(X: np.ndarray) -> np.dtype:
+def center_dtype(X: Any) -> np.dtype:
     return FLOAT32 if X.itemsize == 4 else FLOAT64
 
 
-def in_center_dtype(rows: np.ndarray, X: np.ndarray) -> np.ndarray:
+def in_center_dtype(rows: np.ndarray, X: Any) -> np.ndarray:
     return np.ascontiguousarray(rows, center_dtype(X))
 
 
@@ -102,6 +137,9 @@ def _from_container(data: Any, name: str) -> np.ndarray:
         )
     if hasattr(data, "collect"):
         raise TypeError(f"{name} is a lazy frame. Pass the result of .collect().")
+    if is_chunked(data):
+        _check_fits(np.prod(data.shape) * data.dtype.itemsize, name)
+        return as_array(data[:] if data.shape else data, name)
     if not hasattr(data, "columns") or 0 in data.shape:
         return as_array(data, name)
     if hasattr(data, "iloc"):  # pandas

@@ -1,57 +1,25 @@
-"""Fitting: the convergence loop, and the starts around it."""
+"""Fitting: the choice of a stepper, and the starts around the convergence loop."""
 
 import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from kmeans_fast import _options
-from kmeans_fast._arrays import as_matrix, as_weights, center_dtype
+from kmeans_fast._arrays import as_matrix, as_weights, center_dtype, is_mapped
 from kmeans_fast._core import binding
-from kmeans_fast._core.binding import DenseStepper, Step, StoppingRule
+from kmeans_fast._core.binding import DenseStepper, MacQueenStepper, PieceStepper, Stepper
+from kmeans_fast._hardware import spare_memory_for
+from kmeans_fast._loop import Callback, KMeansResult, Loop, too_few_rows
 from kmeans_fast._options import RandomSource, as_seed, check_int
+from kmeans_fast._passes import Passes
+from kmeans_fast._pieces import Pieces, as_rows
+from kmeans_fast._queries import check_values, label_and_measure
 from kmeans_fast._starts import TrainingSet, draw_start, fixed_start
 from kmeans_fast._warnings import warn
 
-HISTORY = np.dtype([("inertia", np.float64), ("n_moved", np.int64)])
-ALGORITHMS = ("lloyd", "elkan")
+ALGORITHMS = ("lloyd", "elkan", "macqueen")
 SAMPLING_BYTES = 32  # for each row of X, that NumPy may take to choose among them
-
-Callback = Callable[[Step], bool | None]
-
-
-class KMeansResult(NamedTuple):
-    """What `kmeans` returns.
-
-    Attributes
-    ----------
-    centers : ndarray of shape (n_clusters, n_features)
-        float32 for float32 input, otherwise float64.
-    labels : int32 ndarray of shape (n_samples,)
-        The nearest of `centers` to each row. Ties go to the lowest index.
-    inertia : float
-        The weighted sum of squared distances from the rows to their centers.
-    n_iter : int
-        The iterations of the start that was kept.
-    converged : bool
-        False if `max_iter` or the callback ended that start.
-    sizes : int64 ndarray of shape (n_clusters,)
-        The rows in each cluster, whatever their weights.
-    history : structured ndarray of shape (n_iter,)
-        The fields "inertia" and "n_moved" of each `Step`.
-    """
-
-    centers: np.ndarray
-    labels: np.ndarray
-    inertia: float
-    n_iter: int
-    converged: bool
-    sizes: np.ndarray
-    history: np.ndarray
-
-
-KMeansResult.__module__ = "kmeans_fast"  # pickles must not depend on a private path
 
 
 def kmeans(
@@ -78,13 +46,15 @@ def kmeans(
     ----------
     X : array-like of shape (n_samples, n_features)
         Never written to. float32, float64, float16 and uint8 with contiguous rows are used in
-        place; anything else is converted once.
+        place; anything else is converted once. Chunked arrays (h5py, zarr) are read a piece at a
+        time, and a Dask array is clustered where it lies.
     n_clusters : int
         From 1 to n_samples.
     init : str, array-like or callable, default="k-means++"
-        "k-means++" (greedy), "random" (rows, drawn by weight), "first" (rows), "uniform" (points
-        in the bounding box), a 1-D array of row indices, a 2-D array of centers, or
-        ``init(X, n_clusters, random_state=...)`` that returns either array.
+        "k-means++" (greedy), "k-means||" (in six passes), "random" (rows, drawn by weight),
+        "first" (rows), "uniform" (points in the bounding box), a 1-D array of row indices, a 2-D
+        array of centers, or ``init(X, n_clusters, random_state=...)`` that returns either array.
+        On Dask, and on chunked arrays of over 16 MB, "k-means++" stands for "k-means||".
     n_init : int, default=1
         Starts to run. The one with the least inertia is kept.
     max_iter : int, default=300
@@ -94,8 +64,10 @@ def kmeans(
         of the columns. A start always stops when no row moves.
     inertia_tol : float, default=0.0
         If positive, stop once an iteration lowers the inertia by at most this share of it.
-    algorithm : {"lloyd", "elkan"}, default="lloyd"
-        Two names for the same result. Bounds are used wherever they save time.
+    algorithm : {"lloyd", "elkan", "macqueen"}, default="lloyd"
+        The first two are names for the same result: bounds are used wherever they save time.
+        "macqueen" visits the rows in order and moves a center whenever a row joins or leaves it;
+        an iteration is then one pass.
     sample_weight : array-like of shape (n_samples,), optional
         Finite and not negative. A row of weight 0 gets a label and affects nothing else.
     max_samples : int, optional
@@ -116,142 +88,103 @@ def kmeans(
     -------
     KMeansResult
     """
-    X = as_matrix(X)
-    n_clusters = _options.check_n_clusters(n_clusters, len(X))
-    n_init = check_int(n_init, "n_init")
     n_threads = _options.check_threads(n_threads)
     max_memory = _options.check_memory(max_memory)
-    loop = _Loop(max_iter, tol, inertia_tol, callback)
+    X = as_rows(X, n_threads, max_memory)
+    n_clusters = _options.check_n_clusters(n_clusters, len(X))
+    n_init = check_int(n_init, "n_init")
+    loop = Loop(max_iter, tol, inertia_tol, callback)
     if algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {ALGORITHMS}, not {algorithm!r}.")
     given = fixed_start(init, X, n_clusters)
-    if given is not None and n_init > 1:
-        message = f"init fixes the start, so it runs once and not n_init={n_init} times."
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-        n_init = 1
+    n_init = count_starts(n_init, given is not None)
     seed = as_seed(random_state)
     weights = as_weights(sample_weight, len(X))
+    if type(X) is not np.ndarray:
+        X.begin_fit(weights)
     selection = None
     if max_samples is not None:
         max_samples = check_int(max_samples, "max_samples", least=n_clusters)
-        if 0 < max_memory < SAMPLING_BYTES * len(X):
-            raise ValueError(
-                f"max_memory={max_memory} is too small: drawing a sample and labeling all rows "
-                f"needs {SAMPLING_BYTES * len(X)} bytes."
-            )
+        _check_room(max_memory, SAMPLING_BYTES * len(X), "drawing a sample and labeling all rows")
         selection = _draw_sample(X, weights, max_samples, seed, n_threads)
 
-    stepper = DenseStepper(
-        X,
-        n_clusters,
-        weights if weights is None or selection is None else weights[selection],
-        selection,
-        n_threads,
-        max_memory,
-    )
+    data = TrainingSet(X, weights, selection, n_threads, max_memory)
+    stepper = open_stepper(data, n_clusters, algorithm)
     best = None
-    for start in range(n_init):
-        centers = given
-        if centers is None:
-            data = TrainingSet(X, weights, selection)
-            centers = draw_start(init, data, stepper, n_clusters, seed, start)
-        title = (f"k-means {start + 1}/{n_init}" if n_init > 1 else "k-means") if progress else ""
-        outcome = (
+    for number in range(n_init):
+        centers, rows = given or draw_start(init, data, stepper, n_clusters, seed, number)
+        if algorithm == "macqueen":
+            centers = stepper.begin(centers, data.positions_of(rows))
+        title = (f"k-means {number + 1}/{n_init}" if n_init > 1 else "k-means") if progress else ""
+        result, concerns = (
             loop.run_with_bar(stepper, centers, title) if title else loop.run(stepper, centers)
         )
-        if best is None or outcome[0].inertia < best[0].inertia:
-            best = outcome
-        del outcome  # its labels, before the next start makes more
+        if result.labels is None:
+            result = result._replace(labels=X.take_labels(result.centers))
+        if best is None or result.inertia < best[0].inertia:
+            best = result, concerns
+        del result  # its labels, before the next start makes more
         if loop.called_off:
             break
     assert best is not None
     del stepper
     result, concerns = best
     if selection is not None:
-        labels, inertia = binding.assign_and_measure(X, result.centers, weights, n_threads)
-        sizes = np.bincount(labels, minlength=n_clusters)
+        labels, inertia, sizes = label_and_measure(X, result.centers, weights, n_threads)
         result = result._replace(labels=labels, inertia=inertia, sizes=sizes)
     for concern in concerns:
         warn(concern)
     return result
 
 
-class _Loop:
-    """The convergence loop, which drives any stepper."""
+def count_starts(n_init: int, is_fixed: bool) -> int:
+    if is_fixed and n_init > 1:
+        message = f"init fixes the start, so it runs once and not n_init={n_init} times."
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return 1 if is_fixed else n_init
 
-    __slots__ = ("callback", "called_off", "inertia_tol", "max_iter", "tol")
 
-    def __init__(
-        self, max_iter: int, tol: float, inertia_tol: float, callback: Callback | None
-    ) -> None:
-        self.max_iter = check_int(max_iter, "max_iter")
-        self.tol = _options.check_tolerance(tol, "tol")
-        self.inertia_tol = _options.check_tolerance(inertia_tol, "inertia_tol")
-        if callback is not None and not callable(callback):
-            raise TypeError(f"callback must be callable, not {callback!r}.")
-        self.callback = callback
-        self.called_off = False
-
-    def run(
-        self, stepper: DenseStepper, centers: np.ndarray, bar: Any = None
-    ) -> tuple[KMeansResult, list[str]]:
-        stop = StoppingRule(stepper.variance, self.tol, self.inertia_tol)
-        history = []
-        converged = False
-        for _ in range(self.max_iter):
-            step = stepper.step(centers)
-            centers = step.centers
-            history.append((step.inertia, step.n_moved))
-            converged = stop.reached(step)
-            if bar is not None:
-                bar.set_postfix(inertia=step.inertia, moved=step.n_moved, refresh=False)
-                bar.update()
-            if self.callback is not None:
-                centers.flags.writeable = False
-                self.called_off = bool(self.callback(step))
-            if converged or self.called_off:
-                break
-
-        centers, labels, inertia, sizes, n_empty = stepper.finish(centers)
-        concerns = []
-        if not (converged or self.called_off):
-            concerns.append(f"k-means did not converge in max_iter={self.max_iter} iterations.")
-        if n_empty:
-            concerns.append(_too_few_rows(len(centers) - n_empty, len(centers)))
-        result = KMeansResult(
-            centers, labels, inertia, len(history), converged, sizes, np.array(history, HISTORY)
+def open_stepper(data: TrainingSet, n_clusters: int, algorithm: str = "lloyd") -> Stepper:
+    X, weights, selection, n_threads, max_memory = data
+    if selection is not None and weights is not None:
+        weights = weights[selection]
+    if isinstance(X, Pieces) and selection is not None:
+        _check_room(
+            max_memory, 2 * (size := len(selection) * X.shape[1] * X.itemsize), "the sample"
         )
-        return result, concerns
+        X, selection, max_memory = X[selection], None, max_memory and max_memory - size
+    if isinstance(X, Pieces):
+        if algorithm == "macqueen":
+            raise ValueError(
+                'algorithm="macqueen" needs X in memory or in a memory map, or else max_samples. '
+                "MiniBatchKMeans.partial_fit takes running means over pieces."
+            )
+        _check_room(max_memory, X.least_memory(n_clusters), "this fit")
+        return PieceStepper(
+            Passes(X), np.zeros((1, X.shape[1]), X.dtype), len(X), n_clusters, weights
+        )
+    spare = spare_memory_for(X.nbytes)
+    on_disk = bool(max_memory or spare) and X.nbytes > (max_memory or spare) and is_mapped(X)
+    kind = MacQueenStepper if algorithm == "macqueen" else DenseStepper
+    return kind(X, n_clusters, weights, selection, n_threads, max_memory, spare, on_disk)
 
-    def run_with_bar(
-        self, stepper: DenseStepper, centers: np.ndarray, title: str
-    ) -> tuple[KMeansResult, list[str]]:
-        from tqdm.auto import tqdm
 
-        with tqdm(total=self.max_iter, desc=title) as bar:
-            outcome = self.run(stepper, centers, bar)
-            bar.total = bar.n
-            return outcome
+def _check_room(max_memory: int, needed: int, purpose: str) -> None:
+    if 0 < max_memory < needed:
+        raise ValueError(f"max_memory={max_memory} is too small: {purpose} needs {needed} bytes.")
 
 
 def _draw_sample(
-    X: np.ndarray, weights: np.ndarray | None, size: int, seed: int, n_threads: int
+    X: "np.ndarray | Pieces", weights: np.ndarray | None, size: int, seed: int, n_threads: int
 ) -> np.ndarray | None:
     """The ascending indices of `size` rows that have weight, or None if there are no more."""
     population = len(X) if weights is None else np.flatnonzero(weights)
     if size >= (population if isinstance(population, int) else len(population)):
         return None
     # Bad values outside the sample should not wait for the end of the fit to be found.
-    binding.check_values(X, weights, n_threads)
+    check_values(X, weights, n_threads)
     rng = np.random.default_rng([seed, 1])
     return np.sort(rng.choice(population, size, replace=False, shuffle=False))
-
-
-def _too_few_rows(n_distinct: int, n_clusters: int) -> str:
-    return (
-        f"Only {n_distinct} distinct row(s) of positive weight to train on, fewer than "
-        f"n_clusters={n_clusters}."
-    )
 
 
 def kmeans_plusplus(
@@ -288,15 +221,11 @@ def kmeans_plusplus(
     if n_local_trials is not None:
         n_trials = check_int(n_local_trials, "n_local_trials", most=binding.MAX_TRIALS)
     seed = as_seed(random_state)
-    stepper = DenseStepper(
-        X,
-        n_clusters,
-        as_weights(sample_weight, len(X)),
-        None,
-        _options.check_threads(n_threads),
-        _options.check_memory(max_memory),
-    )
+    weights = as_weights(sample_weight, len(X))
+    limits = _options.check_threads(n_threads), _options.check_memory(max_memory)
+    stepper = open_stepper(TrainingSet(X, weights, None, *limits), n_clusters)
+    assert isinstance(stepper, DenseStepper)
     indices, n_distinct = stepper.seed(seed, n_trials)
     if n_distinct < n_clusters:
-        warn(_too_few_rows(n_distinct, n_clusters))
+        warn(too_few_rows(n_distinct, n_clusters))
     return X[indices].astype(center_dtype(X), copy=False), indices

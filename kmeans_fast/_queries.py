@@ -1,5 +1,7 @@
 """Single passes over X with given centers."""
 
+from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,10 @@ from kmeans_fast._arrays import (
 )
 from kmeans_fast._core import binding
 from kmeans_fast._options import check_int, check_threads
+from kmeans_fast._passes import Passes
+from kmeans_fast._pieces import Piece, Pieces, as_rows, assign_rows
+
+NEIGHBOR = np.dtype([("distance", np.float64), ("index", np.int32)])
 
 
 def assign(X: Any, centers: Any, *, n_threads: int | None = None) -> np.ndarray:
@@ -22,6 +28,7 @@ def assign(X: Any, centers: Any, *, n_threads: int | None = None) -> np.ndarray:
     Parameters
     ----------
     X : array-like of shape (n_samples, n_features)
+        A chunked array is read a piece at a time. For a Dask array the result is lazy.
     centers : array-like of shape (n_clusters, n_features)
         Its dtype need not be that of X; neither is narrowed.
     n_threads : int, optional
@@ -32,8 +39,53 @@ def assign(X: Any, centers: Any, *, n_threads: int | None = None) -> np.ndarray:
     labels : int32 ndarray of shape (n_samples,)
         Ties go to the lowest index.
     """
-    X = as_matrix(X)
-    return binding.assign(X, as_centers(centers, X), check_threads(n_threads))
+    n_threads = check_threads(n_threads)
+    X = as_rows(X, n_threads)
+    return label(X, as_centers(centers, X), n_threads)
+
+
+def label(X: "np.ndarray | Pieces", centers: np.ndarray, n_threads: int) -> Any:
+    if isinstance(X, Pieces):
+        return X.apply(partial(assign_rows, centers.copy()), np.int32)
+    return binding.assign(X, centers, n_threads)
+
+
+def label_and_measure(
+    X: "np.ndarray | Pieces", centers: np.ndarray, weights: np.ndarray | None, n_threads: int
+) -> tuple[Any, float, np.ndarray]:
+    """The labels, inertia and sizes. Pieces have their weights already."""
+    if not isinstance(X, Pieces):
+        labels, inertia = binding.assign_and_measure(X, centers, weights, n_threads)
+        return labels, inertia, np.bincount(labels, minlength=len(centers))
+    sizes = X.relabel(centers, partial(_count_labels, len(centers)), add)
+    inertia = Passes(X).measure(centers)
+    return X.take_labels(centers), inertia, sizes
+
+
+def _count_labels(n_clusters: int, piece: Piece, labels: np.ndarray) -> np.ndarray:
+    return np.bincount(labels, minlength=n_clusters)
+
+
+def measure(X: "np.ndarray | Pieces", centers: np.ndarray, weights: Any, n_threads: int) -> float:
+    weights = as_weights(weights, len(X))
+    if not isinstance(X, Pieces):
+        return binding.assign_and_measure(X, centers, weights, n_threads)[1]
+    check_weights(weights)
+    X.begin_fit(weights)
+    return label_and_measure(X, centers, weights, n_threads)[1]
+
+
+def check_weights(weights: np.ndarray | None) -> None:
+    if weights is not None:
+        binding.check_values(np.broadcast_to(0.0, (len(weights), 1)), weights, 1)
+
+
+def check_values(X: "np.ndarray | Pieces", weights: np.ndarray | None, n_threads: int) -> None:
+    if isinstance(X, Pieces):
+        check_weights(weights)
+        Passes(X).survey(np.zeros(X.shape[1] + binding.SURVEY_CHUNK), 1)
+    else:
+        binding.check_values(X, weights, n_threads)
 
 
 def nearest(
@@ -55,18 +107,38 @@ def nearest(
     indices : int32 ndarray of shape (n_samples, n_nearest)
         Ties go to the lowest index.
     """
-    X = as_matrix(X)
+    n_threads = check_threads(n_threads)
+    X = as_rows(X, n_threads)
     centers = as_centers(centers, X)
-    shape = (len(X), check_int(n_nearest, "n_nearest", most=len(centers)))
-    distances, indices = np.empty(shape), np.empty(shape, np.int32)
-    binding.nearest(X, centers, distances, indices, check_threads(n_threads))
-    return distances, indices
+    rank = check_int(n_nearest, "n_nearest", most=len(centers))
+    if not isinstance(X, Pieces):
+        return binding.nearest(X, centers, rank, n_threads)
+    found = X.apply(partial(_neighbors, centers.copy(), rank), NEIGHBOR, rank)
+    return found["distance"].copy(), found["index"].copy()
 
 
-def all_distances(X: np.ndarray, centers: np.ndarray, n_threads: int) -> np.ndarray:
+def _neighbors(
+    centers: np.ndarray, rank: int, rows: np.ndarray, n_threads: int, first: int
+) -> np.ndarray:
+    found = np.empty((len(rows), rank), NEIGHBOR)
+    found["distance"], found["index"] = binding.nearest(rows, centers, rank, n_threads, first)
+    return found
+
+
+def all_distances(X: "np.ndarray | Pieces", centers: np.ndarray, n_threads: int) -> Any:
     """The n by k distances between checked arrays: float32 if both are, as in scikit-learn."""
-    distances = np.empty((len(X), len(centers)), np.result_type(center_dtype(X), centers))
-    binding.all_distances(X, np.ascontiguousarray(centers, FLOAT64), distances, n_threads)
+    dtype = np.result_type(center_dtype(X), centers)
+    if isinstance(X, Pieces):
+        return X.apply(partial(_distances, centers.astype(FLOAT64), dtype), dtype, len(centers))
+    return _distances(centers, dtype, X, n_threads, 0)
+
+
+def _distances(
+    centers: np.ndarray, dtype: np.dtype, rows: np.ndarray, n_threads: int, first: int
+) -> np.ndarray:
+    distances = np.empty((len(rows), len(centers)), dtype)
+    centers = np.ascontiguousarray(centers, FLOAT64)
+    binding.all_distances(rows, centers, distances, n_threads, first)
     return distances
 
 

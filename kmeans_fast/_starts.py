@@ -5,30 +5,62 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._arrays import as_array, as_centers, as_indices, in_center_dtype, row_chunks
-from kmeans_fast._core.binding import DenseStepper, seed_of_start
+from kmeans_fast._arrays import as_array, as_centers, as_indices, in_center_dtype
+from kmeans_fast._core.binding import DenseStepper, Stepper, seed_of_start
+from kmeans_fast._parallel_seeding import parallel_start
+from kmeans_fast._pieces import Piece, Pieces
 
-RANDOM_METHODS = ("k-means++", "random", "uniform")
+RANDOM_METHODS = ("k-means++", "k-means||", "random", "uniform")
+MAX_GATHERED_BYTES = 16 << 20  # of a chunked array, that are read whole for k-means++
+
+
+class Start(NamedTuple):
+    centers: np.ndarray
+    rows: np.ndarray | None = None  # which rows of X they are, if they were chosen as rows
 
 
 class TrainingSet(NamedTuple):
     """The rows that a fit learns from: all of X, or the `selection` of them."""
 
-    X: np.ndarray
+    X: Any  # an array or Pieces
     weights: np.ndarray | None  # of all of X
     selection: np.ndarray | None
+    n_threads: int
+    max_memory: int
 
     def rows_with_weight(self) -> np.ndarray:
         if self.selection is not None:
             return self.selection
         return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
 
+    def positions_of(self, rows: np.ndarray | None) -> np.ndarray | None:
+        """Where these rows of X stand in the selection, or -1."""
+        if rows is None or self.selection is None:
+            return rows if rows is None else np.array(rows, np.int64)
+        places = self.selection.searchsorted(rows) % len(self.selection)
+        return np.where(self.selection[places] == rows, places, -1)
 
-def fixed_start(init: Any, X: np.ndarray, n_clusters: int) -> np.ndarray | None:
-    """The centers that `init` stands for, or None if they differ from start to start."""
+    def pieces(self) -> Pieces:
+        X, weights, selection, n_threads, max_memory = self
+        if isinstance(X, Pieces) and selection is None:
+            return X
+        if isinstance(X, Pieces):
+            pieces = Pieces(X[selection], n_threads, max_memory)
+        else:
+            pieces = Pieces(X, n_threads, max_memory, selection)
+        pieces.begin_fit(weights if weights is None or selection is None else weights[selection])
+        return pieces
+
+
+def _start_at(X: Any, rows: np.ndarray) -> Start:
+    return Start(in_center_dtype(X[rows], X), rows)
+
+
+def fixed_start(init: Any, X: Any, n_clusters: int) -> Start | None:
+    """What `init` stands for, or None if that differs from start to start."""
     if isinstance(init, str):
         if init == "first":
-            return in_center_dtype(X[:n_clusters], X)
+            return _start_at(X, np.arange(n_clusters))
         if init not in RANDOM_METHODS:
             raise ValueError(
                 f"init must be one of {(*RANDOM_METHODS, 'first')}, row indices, an array of "
@@ -40,7 +72,7 @@ def fixed_start(init: Any, X: np.ndarray, n_clusters: int) -> np.ndarray | None:
     if not hasattr(init, "ndim") and not hasattr(init, "columns"):
         init = as_array(init, "init")
     if len(init.shape) == 1:
-        return in_center_dtype(X[as_indices(init, n_clusters, len(X), "init")], X)
+        return _start_at(X, as_indices(init, n_clusters, len(X), "init"))
     centers = as_centers(init, X, "init")
     if len(centers) != n_clusters:
         raise ValueError(f"init has {len(centers)} rows, but n_clusters={n_clusters}.")
@@ -49,40 +81,52 @@ def fixed_start(init: Any, X: np.ndarray, n_clusters: int) -> np.ndarray | None:
         and np.inf > np.abs(centers).max() > np.finfo("f").max.item()
     ):
         raise ValueError("init is too large for float32, which the centers of float32 X are.")
-    return in_center_dtype(centers, X)
+    return Start(in_center_dtype(centers, X))
 
 
 def draw_start(
     init: str | Callable[..., Any],
     data: TrainingSet,
-    stepper: DenseStepper,
+    stepper: Stepper,
     n_clusters: int,
     seed: int,
-    start: int,
-) -> np.ndarray:
-    """The centers of start number `start`."""
+    number: int,
+) -> Start:
+    """One of the starts that a seed gives. The stepper has checked the data."""
     X = data.X
-    seed = seed_of_start(seed, start)
-    centers: Any
+    seed = seed_of_start(seed, number)
     if callable(init):
-        centers = _call(init, data, n_clusters, seed)
-    elif init == "k-means++":
-        indices, _ = stepper.seed(seed, 0)
-        centers = X[indices if data.selection is None else data.selection[indices]]
-    elif init == "random":
-        centers = X[_random_rows(data, n_clusters, seed)]
-    else:
-        centers = _uniform_points(data, n_clusters, seed)
-    return in_center_dtype(centers, X)
+        return _call(init, data, n_clusters, seed)
+    if init == "random":
+        return _start_at(X, _random_rows(data, n_clusters, seed))
+    if init == "uniform":
+        return Start(in_center_dtype(_uniform_points(data, n_clusters, seed), X))
+    if init == "k-means++" and type(X) is Pieces and not isinstance(stepper, DenseStepper):
+        if len(X) * X.shape[1] * X.itemsize <= MAX_GATHERED_BYTES:
+            stepper = DenseStepper(
+                X[np.arange(len(X))], n_clusters, data.weights, None, data.n_threads, 0
+            )
+    if init == "k-means++" and isinstance(stepper, DenseStepper):
+        positions, _ = stepper.seed(seed, 0)
+        return _start_at(X, positions if data.selection is None else data.selection[positions])
+    largest_weight = 1 if data.weights is None else data.weights.max()
+    return Start(parallel_start(data.pieces(), largest_weight, n_clusters, seed))
 
 
-def _call(init: Callable[..., Any], data: TrainingSet, n_clusters: int, seed: int) -> Any:
+def _call(init: Callable[..., Any], data: TrainingSet, n_clusters: int, seed: int) -> Start:
     rows = data.X if data.selection is None else data.X[data.selection]
-    rows = (rows if rows.itemsize >= 4 else in_center_dtype(rows, rows)).view()
-    rows.flags.writeable = False
+    if isinstance(rows, Pieces):
+        shown = rows.data
+    else:
+        shown = (rows if rows.itemsize >= 4 else in_center_dtype(rows, rows)).view()
+        shown.flags.writeable = False
     random_state = np.random.RandomState(np.random.MT19937(seed))
-    start = as_array(init(rows, n_clusters, random_state=random_state), "The result of init")
-    return fixed_start(start, rows, n_clusters)
+    chosen = as_array(init(shown, n_clusters, random_state=random_state), "The result of init")
+    start = fixed_start(chosen, rows, n_clusters)
+    assert start is not None
+    if start.rows is None or data.selection is None:
+        return start
+    return start._replace(rows=data.selection[start.rows])
 
 
 def _random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
@@ -101,12 +145,16 @@ def _random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
 
 def _uniform_points(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
     """In the bounding box of the rows that have weight."""
-    X = data.X
-    counted = np.zeros(len(X), bool)
-    counted[data.rows_with_weight()] = True
-    low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-    for chunk in row_chunks(X):
-        rows = X[chunk][counted[chunk]].astype(np.float64, copy=False)
-        low = np.minimum(low, rows.min(axis=0, initial=np.inf))
-        high = np.maximum(high, rows.max(axis=0, initial=-np.inf))
+    low, high = data.pieces().reduce(_bounding_box, _join_boxes)
     return low + (high - low) * np.random.default_rng(seed).random((n_clusters, len(low)))
+
+
+def _bounding_box(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+    rows = piece.rows if piece.weights is None else piece.rows[piece.weights > 0]
+    if not len(rows):
+        return np.full(rows.shape[1], np.inf), np.full(rows.shape[1], -np.inf)
+    return rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
+
+
+def _join_boxes(left: Any, right: Any) -> tuple[np.ndarray, np.ndarray]:
+    return np.minimum(left[0], right[0]), np.maximum(left[1], right[1])

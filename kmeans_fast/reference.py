@@ -6,6 +6,7 @@ inertia agrees to rounding. Input must be clean: nothing here checks it.
 
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -155,11 +156,7 @@ def kmeans(
     dtype = np.float32 if X.dtype == np.float32 else np.float64
     centers = centers.astype(dtype)
     weights = np.ones(len(X)) if sample_weight is None else sample_weight
-    max_shift = 0.0
-    if tol:
-        mean = cluster_means(X, np.zeros(len(X), int), 1, sample_weight)[0]
-        max_shift = tol * np.average(squared_distances(X, mean), weights=weights) / X.shape[1]
-
+    max_shift = _max_shift(X, weights, tol)
     n_iter = 0
     labels = np.full(len(X), -1)
     while n_iter < max_iter:
@@ -172,7 +169,61 @@ def kmeans(
         shift = squared_distances(centers, old_centers).sum()
         if shift <= max_shift or np.array_equal(labels, old_labels):
             break
+    return _finish(X, centers, weights, n_iter)
 
+
+def macqueen(
+    X: np.ndarray,
+    init: np.ndarray,
+    *,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    sample_weight: np.ndarray | None = None,
+) -> Result:
+    """MacQueen's algorithm, from rows that are members from the outset or from centers with none."""
+    dtype = np.float32 if X.dtype == np.float32 else np.float64
+    centers = (X[init] if init.ndim == 1 else init).astype(dtype).astype(np.float64)
+    weights = np.ones(len(X)) if sample_weight is None else sample_weight
+    max_shift = _max_shift(X, weights, tol)
+    exact = np.frompyfunc(Fraction, 1, 1)
+    sums, totals = exact(np.zeros(centers.shape)), exact(np.zeros(len(centers)))
+    labels = np.full(len(X), -1)
+
+    def move(row: int, target: int) -> None:
+        for cluster, sign in ((labels[row], -1), (target, 1)):
+            if cluster >= 0:
+                totals[cluster] += sign * Fraction(weights[row])
+                sums[cluster] += sign * Fraction(weights[row]) * exact(X[row].astype(np.float64))
+                centers[cluster] = sums[cluster] / totals[cluster]
+        labels[row] = target
+
+    for cluster, row in enumerate(init if init.ndim == 1 else []):
+        if weights[row] > 0 and labels[row] < 0:
+            move(row, cluster)
+    n_iter = 0
+    while n_iter < max_iter:
+        n_iter += 1
+        old_labels, old_centers = labels.copy(), centers.copy()
+        for row in np.flatnonzero(weights):
+            is_last = labels[row] >= 0 and totals[labels[row]] == Fraction(weights[row])
+            target = int(squared_distances(X[row], centers).argmin())
+            if target != labels[row] and not is_last:
+                move(row, target)
+        relocate(X, centers, np.maximum(labels, 0), weights)
+        shift = squared_distances(centers, old_centers).sum()
+        if shift <= max_shift or np.array_equal(labels, old_labels):
+            break
+    return _finish(X, centers.astype(dtype), weights, n_iter)
+
+
+def _max_shift(X: np.ndarray, weights: np.ndarray, tol: float) -> float:
+    if not tol:
+        return 0
+    mean = cluster_means(X, np.zeros(len(X), int), 1, weights)[0]
+    return tol * np.average(squared_distances(X, mean), weights=weights) / X.shape[1]
+
+
+def _finish(X: np.ndarray, centers: np.ndarray, weights: np.ndarray, n_iter: int) -> Result:
     labels = assign(X, centers)
     while relocate(X, centers, labels, weights):
         labels = assign(X, centers)

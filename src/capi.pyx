@@ -2,19 +2,18 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uintptr_t
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy
 
 from kmeans_fast cimport (
     KMF_API_VERSION, KMF_BAD_ARGUMENT, KMF_FLOAT32, KMF_FLOAT64, KMF_UINT8, kmf_api,
     kmf_default_options, kmf_error, kmf_index, kmf_matrix, kmf_options, kmf_result, kmf_status,
     kmf_step, kmf_stepper,
 )
-from kmeans_fast._core cimport lloyd, query, seeding, update
+from kmeans_fast._core cimport query, update
 from kmeans_fast._core.errors cimport describe, status_message
+from kmeans_fast._core.fit cimport Fit, finish_start, open_fit, run_fit, seed_centers, take_step
 from kmeans_fast._core.index cimport Index, build_index, query_index
-from kmeans_fast._core.job cimport Job, allocate, close_job, fail, new_job, poll
-from kmeans_fast._core.prepare cimport Prepared, prepare
-from kmeans_fast._core.residuals cimport copy_as_centers
+from kmeans_fast._core.job cimport Job, allocate, close_job, fail, new_job
 from kmeans_fast._core.structs cimport (
     F64, MAX_CLUSTERS, MAX_THREADS, MAX_TRIALS, Dtype, Rows, dense_rows, item_bytes, row_bytes,
 )
@@ -31,13 +30,6 @@ cdef enum:
 ctypedef struct Call:
     Job job
     kmf_options options
-
-ctypedef struct Stepper:
-    Call call
-    Prepared data
-    lloyd.Lloyd state
-    lloyd.StoppingRule rule
-    kmf_step last
 
 
 cdef void require(Job* job, bint condition, const char* argument) noexcept nogil:
@@ -150,116 +142,45 @@ cdef kmf_status update_centers(
     return end(&call)
 
 
-cdef void open_stepper(Stepper* s, const kmf_matrix* X, int64_t n_clusters) noexcept nogil:
-    """Its call has begun."""
-    cdef Job* job = &s.call.job
-    cdef Rows rows = read_matrix(job, X, "X")
-    require(job, 0 < n_clusters <= min(rows.n, <int64_t>MAX_CLUSTERS), "n_clusters")
-    if not job.status:
-        prepare(&s.data, job, &rows, s.call.options.sample_weight, n_clusters)
-        lloyd.open_lloyd(&s.state, &s.data)
-        s.last = kmf_step(0, 0, 0, False)
+cdef void begin_fit(Fit* s, Call call, const kmf_matrix* X, int64_t n_clusters) noexcept nogil:
+    s.job, s.options = call.job, call.options
+    cdef Rows rows = read_matrix(&s.job, X, "X")
+    require(&s.job, 0 < n_clusters <= min(rows.n, <int64_t>MAX_CLUSTERS), "n_clusters")
+    if not s.job.status:
+        open_fit(s, &rows, n_clusters)
 
 
-cdef inline Rows centers_at(const Stepper* s, const void* centers) noexcept nogil:
-    return dense_rows(centers, s.data.k, s.data.table.X.d, s.data.center_dtype)
-
-
-cdef void seed_centers(Stepper* s, int64_t start, int64_t* indices, void* centers) noexcept nogil:
-    cdef const kmf_options* options = &s.call.options
-    cdef Rows rows = centers_at(s, centers)
-    seeding.kmeans_plusplus(
-        &s.data, seeding.seed_of_start(options.seed, start), <int>options.n_local_trials, indices)
-    if centers:
-        copy_as_centers(&s.call.job, &s.data.table.X, indices, &rows)
-
-
-cdef void take_step(Stepper* s, void* centers) noexcept nogil:
-    cdef Rows rows = centers_at(s, centers)
-    cdef lloyd.Progress progress = lloyd.step(&s.state, &rows, &rows)
-    if not s.last.n_iter:
-        s.rule = lloyd.stopping_rule(
-            s.data.variance, s.call.options.tol, s.call.options.inertia_tol)
-    s.last = kmf_step(
-        s.last.n_iter + 1, progress.n_moved, progress.inertia,
-        lloyd.has_converged(&s.rule, &progress))
-
-
-cdef kmf_result finish_start(Stepper* s, void* centers, int32_t* labels) noexcept nogil:
-    cdef Rows rows = centers_at(s, centers)
-    cdef double inertia = lloyd.finish(&s.state, &rows, labels)
-    cdef kmf_result result = kmf_result(
-        s.last.n_iter, lloyd.count_empty(&s.state), inertia, s.last.converged)
-    s.last = kmf_step(0, 0, 0, False)
-    return result
-
-
-cdef kmf_result run_start(Stepper* s, void* centers, int32_t* labels) noexcept nogil:
-    while not (s.call.job.status or s.last.converged or s.last.n_iter == s.call.options.max_iter):
-        take_step(s, centers)
-        poll(&s.call.job)
-    return finish_start(s, centers, labels)
+cdef kmf_status end_fit(const Fit* s) noexcept nogil:
+    cdef Call call = Call(s.job, s.options)
+    return end(&call)
 
 
 cdef kmf_status kmeans_plusplus(
     const kmf_matrix* X, int64_t n_clusters, int64_t* indices, void* centers,
     const kmf_options* options,
 ) noexcept nogil:
-    cdef Stepper s
-    s.call = begin(options)
-    require(&s.call.job, indices != NULL, "indices")
-    open_stepper(&s, X, n_clusters)
-    if not s.call.job.status:
+    cdef Call call = begin(options)
+    cdef Fit s
+    require(&call.job, indices != NULL, "indices")
+    begin_fit(&s, call, X, n_clusters)
+    if not s.job.status:
         seed_centers(&s, 0, indices, centers)
-    return end(&s.call)
-
-
-cdef void keep_best_start(
-    Stepper* s, void* centers, int32_t* labels, kmf_result* best
-) noexcept nogil:
-    cdef Job* job = &s.call.job
-    cdef Rows rows = centers_at(s, centers)
-    cdef int64_t start, center_bytes = rows.n * rows.stride, label_bytes = 4 * s.data.table.X.n
-    cdef int64_t* indices = <int64_t*>allocate(job, rows.n * sizeof(int64_t))
-    cdef void* new_centers = centers
-    cdef int32_t* new_labels = labels
-    cdef kmf_result result
-    for start in range(s.call.options.n_init):
-        if start == 1:
-            new_centers = allocate(job, center_bytes)
-            new_labels = <int32_t*>allocate(job, label_bytes)
-        if job.status:
-            return
-        seed_centers(s, start, indices, new_centers)
-        result = run_start(s, new_centers, new_labels)
-        if not start:
-            best[0] = result
-        elif result.inertia < best.inertia and not job.status:
-            best[0] = result
-            memcpy(centers, new_centers, center_bytes)
-            memcpy(labels, new_labels, label_bytes)
+    return end_fit(&s)
 
 
 cdef kmf_status fit(
     const kmf_matrix* X, int64_t n_clusters, const void* init, void* centers, int32_t* labels,
     kmf_result* result, const kmf_options* options,
 ) noexcept nogil:
-    cdef Stepper s
-    cdef Job* job = &s.call.job
-    s.call = begin(options)
-    require(job, centers != NULL, "centers")
-    require(job, labels != NULL, "labels")
-    require(job, result != NULL, "result")
-    open_stepper(&s, X, n_clusters)
-    if job.status:
-        return end(&s.call)
-    if init:
-        s.state.centers_name = "init"
-        memmove(centers, init, n_clusters * centers_at(&s, init).stride)
-        result[0] = run_start(&s, centers, labels)
-    else:
-        keep_best_start(&s, centers, labels, result)
-    return end(&s.call)
+    cdef Call call = begin(options)
+    cdef Fit s
+    require(&call.job, centers != NULL, "centers")
+    require(&call.job, labels != NULL, "labels")
+    require(&call.job, result != NULL, "result")
+    begin_fit(&s, call, X, n_clusters)
+    if not s.job.status:
+        result[0] = run_fit(&s, init, centers, labels)
+    return end_fit(&s)
 
 
 cdef kmf_status stepper_create(
@@ -267,42 +188,41 @@ cdef kmf_status stepper_create(
 ) noexcept nogil:
     cdef Call call = begin(options)
     require(&call.job, out != NULL, "stepper")
-    cdef Stepper* s = <Stepper*>allocate(&call.job, sizeof(Stepper))
+    cdef Fit* s = <Fit*>allocate(&call.job, sizeof(Fit))
     if s:
-        s.call = call  # which owns the stepper's own memory too
-        open_stepper(s, X, n_clusters)
-        call = s.call
+        begin_fit(s, call, X, n_clusters)  # its job owns the stepper's own memory too
+        call.job = s.job
     if out:
         out[0] = NULL if call.job.status else <kmf_stepper*>s
     return end(&call) if call.job.status else call.job.status
 
 
-cdef kmf_status check_stepper(Stepper* s, bint has_outputs) noexcept nogil:
+cdef kmf_status check_stepper(Fit* s, bint has_outputs) noexcept nogil:
     """A bad argument is reported without spoiling the stepper."""
-    cdef Job job = s.call.job if s else new_job(0, 0)
+    cdef Job job = s.job if s else new_job(0, 0)
     require(&job, s != NULL and has_outputs, "An output")
-    return report(&job, s.call.options.error if s else NULL)
+    return report(&job, s.options.error if s else NULL)
 
 
 cdef kmf_status stepper_step(kmf_stepper* stepper, void* centers, kmf_step* step) noexcept nogil:
-    cdef Stepper* s = <Stepper*>stepper
+    cdef Fit* s = <Fit*>stepper
     cdef kmf_status status = check_stepper(s, centers and step)
     if status:
         return status
     take_step(s, centers)
     step[0] = s.last
-    return report(&s.call.job, s.call.options.error)
+    return report(&s.job, s.options.error)
 
 
 cdef kmf_status stepper_finish(
     kmf_stepper* stepper, void* centers, int32_t* labels, kmf_result* result
 ) noexcept nogil:
-    cdef Stepper* s = <Stepper*>stepper
+    cdef Fit* s = <Fit*>stepper
     cdef kmf_status status = check_stepper(s, centers and labels and result)
     if status:
         return status
     result[0] = finish_start(s, centers, labels)
-    return report(&s.call.job, s.call.options.error)
+    return report(&s.job, s.options.error)
 
 
 cdef void close_owner(Job job) noexcept nogil:
@@ -312,7 +232,7 @@ cdef void close_owner(Job job) noexcept nogil:
 
 cdef void stepper_free(kmf_stepper* stepper) noexcept nogil:
     if stepper:
-        close_owner((<Stepper*>stepper).call.job)
+        close_owner((<Fit*>stepper).job)
 
 
 cdef kmf_status index_create(

@@ -1,7 +1,7 @@
 """Centers, packed to meet a table's rows in a tile."""
 
 from libc.math cimport ldexpf, sqrtf
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from kmeans_fast._core.job cimport allocate, allocate_filled, release, run
 from kmeans_fast._core.structs cimport (
@@ -36,8 +36,7 @@ cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexc
     A new book is all zeros but for its centers. Centers with a drift of zero are not packed again.
     """
     cdef Packing packing = Packing(table, book, drifts)
-    cdef int64_t c, k = book.centers.n, d = book.centers.d
-    cdef float shortest, ratio, no_bound = ldexpf(1, 120)
+    cdef int64_t k = book.centers.n, d = book.centers.d
     if table.precision == EXACT:
         book.precision = EXACT
         return
@@ -55,9 +54,26 @@ cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexc
     run(table.job, pack_groups, &packing, ceil_div(k, BLOCK), 40.0 * (d + 8))
     if table.job.status:
         return
-    book.max_error = 0
-    book.max_error_per_length = 0
-    for c in range(k):
+    book.max_error = book.max_error_per_length = 0
+    note_errors(book, 0, k)
+
+
+cdef void repack_centers(
+    const Table* table, const Codebook* book, const int64_t* centers, int64_t count
+) noexcept nogil:
+    """Pack a few centers again, on the calling thread. The caller notes their errors."""
+    cdef Codebook some = book[0]
+    cdef Packing packing = Packing(table, &some, NULL)
+    some.centers.selection, some.centers.n = centers, count
+    if book.precision != EXACT:
+        pack_groups(&packing, 0, ceil_div(count, BLOCK), 0)
+
+
+cdef void note_errors(Codebook* book, int64_t start, int64_t stop) noexcept nogil:
+    """Raise the book's largest errors to those of these centers."""
+    cdef float shortest, ratio, no_bound = ldexpf(1, 120)
+    cdef int64_t c
+    for c in range(start, start if book.precision == EXACT else stop):
         # Neither the center nor its rounded form is shorter than this. The 1% is for rounding.
         shortest = <float>0.99 * sqrtf(code_at(book, c).squared_length) - book.errors[c]
         ratio = book.errors[c] / shortest if shortest > book.errors[c] else no_bound

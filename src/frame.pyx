@@ -4,14 +4,12 @@ Any frame gives the same labels, since packing measures what it loses. A poor on
 """
 
 from libc.math cimport INFINITY, fabs, ilogb, ldexp, rint
-from libc.stdint cimport int64_t
 
 from kmeans_fast._core.job cimport allocate, allocate_filled, release
 from kmeans_fast._core.structs cimport F64, PADDING, Kernels, ceil_div, dense_rows, round_up
 
 
 cdef enum:
-    FRAME_SAMPLE = 64  # rows that place the origin; it only has to be near the bulk of the data
     TRIMMING_ROUNDS = 4
     LATTICE_SAMPLE = 4
 
@@ -42,14 +40,34 @@ cdef double average(
     return total
 
 
+cdef int sample_for_frame(int64_t n, const double* weights, int64_t* sample) noexcept nogil:
+    """List up to FRAME_SAMPLE rows that have weight, and return how many."""
+    cdef int64_t row = 0, gap = max(ceil_div(n, FRAME_SAMPLE), min(n // 8, 16))
+    cdef int size = 0
+    while row < n:
+        if weights and not weights[row] > 0:
+            row += 1
+        else:
+            sample[size] = row
+            size += 1
+            row += gap
+    return size
+
+
 cdef Frame choose_frame(
     Job* job, const Rows* rows, const double* weights, Dtype dtype
 ) noexcept nogil:
-    """A frame for rows of `dtype`, centered on a sample of these rows without its outliers."""
+    """A frame for rows of `dtype`, from a sample of these rows."""
     cdef int64_t sample[FRAME_SAMPLE]
+    return frame_around(job, rows, sample, sample_for_frame(rows.n, weights, sample), dtype)
+
+
+cdef Frame frame_around(
+    Job* job, const Rows* rows, int64_t* sample, int size, Dtype dtype
+) noexcept nogil:
+    """A frame that is centered on the sample without its outliers."""
     cdef double squares[FRAME_SAMPLE]
-    cdef int64_t j, row, width = round_up(rows.d + 1, PADDING)
-    cdef int64_t gap = max(ceil_div(rows.n, FRAME_SAMPLE), min(rows.n // 8, 16))
+    cdef int64_t j, width = round_up(rows.d + 1, PADDING)
     cdef Frame frame = Frame(
         <double*>allocate_filled(job, width * sizeof(double), 0),
         <float*>allocate_filled(job, width * sizeof(float), 0),
@@ -58,17 +76,9 @@ cdef Frame choose_frame(
     )
     cdef double* scratch = <double*>allocate(job, 2 * width * sizeof(double))
     cdef double squared_radius = 0
-    cdef int i, kept, size = 0
+    cdef int i, kept
     if job.status:
         return frame
-    row = 0
-    while row < rows.n:
-        if weights and not weights[row] > 0:
-            row += 1
-        else:
-            sample[size] = row
-            size += 1
-            row += gap
     for _ in range(TRIMMING_ROUNDS if size else 0):
         squared_radius = average(job.kernels, rows, sample, size, scratch, frame.origin, squares)
         kept = 0

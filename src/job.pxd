@@ -28,6 +28,9 @@ ctypedef struct Job:
     const Kernels* kernels
     int n_threads  # 0 until choose_threads, unless the caller asked for a number
     int64_t max_memory  # 0 for no limit beyond the contract
+    int64_t spare_memory  # what the machine has left, or 0 if that is not known
+    bint in_order  # read the rows in their order: they are on disk, or the means are running
+    bint running_means
     Overrides overrides
     int (*interrupted)(void*) noexcept nogil  # asked now and then, on the calling thread
     void* interrupted_context

@@ -3,7 +3,7 @@
 A plan changes the time, never the answer. Costs are rough cycle counts of a recent x86 core.
 """
 
-from kmeans_fast cimport KMF_OVER_BUDGET
+from kmeans_fast cimport KMF_NO_MEMORY, KMF_OVER_BUDGET
 from kmeans_fast._core.job cimport choose_threads, fail
 from kmeans_fast._core.structs cimport (
     BLOCK, EXACT, F32, FLOAT32, INT8, INT16, MAX_BOX_COLUMNS, MAX_RANK, PADDING, block_bytes,
@@ -83,8 +83,10 @@ cdef bint needs_finer_screen(
 
 
 cdef int64_t memory_limit(const Job* job, const Rows* X, int64_t k) noexcept nogil:
-    cdef int64_t contract = X.n * (2 * X.d + 64) + 64 * k * X.d + BASE_MEMORY
-    return min(contract, job.max_memory) if job.max_memory else contract
+    cdef int64_t limit = X.n * (2 * X.d + 64) + 64 * k * X.d + BASE_MEMORY
+    if job.spare_memory:
+        limit = min(limit, job.spare_memory // 4 * 3)
+    return min(limit, job.max_memory) if job.max_memory else limit
 
 
 cdef int64_t thread_bytes(int64_t d, int64_t k) noexcept nogil:
@@ -116,6 +118,8 @@ cdef int64_t plan_sums(
 
 
 cdef Stage best_stage(const Job* job, const Rows* X, int64_t k) noexcept nogil:
+    if job.in_order:  # neither stage pays without sorting
+        return FLAT
     if job.overrides.stage >= 0:
         return FLAT if k == 1 or (job.overrides.stage == BOXES and X.d > MAX_BOX_COLUMNS) else (
             <Stage>job.overrides.stage)
@@ -162,11 +166,15 @@ cdef Plan plan_fit(
         + k * (X.d * (25 if X.dtype == F32 else 45) + 96) + 80 * X.d
         + ceil_div(k, MAX_WINDOWS) * sum_bytes + thread_bytes(X.d, k) + job.peak_allocated
     )
+    if job.running_means:  # a second stepper, with all its sums, beside the one that finishes
+        needed += 4 * n + k * (sum_bytes + 28 * X.d + 128) + thread_bytes(X.d, k)
     cdef int64_t spare = memory_limit(job, X, k) - needed
     if 0 < job.max_memory < needed:
         fail(job, KMF_OVER_BUDGET, NULL, needed)
+    if 0 < job.spare_memory < needed // 2:  # not all of it is needed at once
+        fail(job, KMF_NO_MEMORY, NULL, -1)
     limit_threads(job, X, k, spare // 2)
-    spare -= (job.n_threads - 1) * thread_bytes(X.d, k)
+    spare -= (job.n_threads - 1) * thread_bytes(X.d, k) * (1 + job.running_means)
     spare -= plan_sums(job, &plan, k, sum_bytes, spare)
 
     plan.stage = best_stage(job, X, k)

@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from kmeans_fast._core.boxes cimport Boxes
 from kmeans_fast._core.job cimport Job
-from kmeans_fast._core.structs cimport Dtype, Grid, Rows
+from kmeans_fast._core.structs cimport Dtype, Frame, Grid, Rows
 from kmeans_fast._core.survey cimport Survey
 from kmeans_fast._core.table cimport Table
 
@@ -19,5 +19,15 @@ ctypedef struct Prepared:
     double scatter   # the weighted sum of squared distances to the origin; weights are scaled
     double variance  # the mean over the columns
 
+# How to look at rows that are not in memory.
+ctypedef struct Elsewhere:
+    void* context
+    Frame (*choose_frame)(void* context, const double* weights) noexcept nogil
+    void (*survey_rows)(void* context, Survey*, const double* origin) noexcept nogil
+
+cdef Frame summarize(
+    Prepared* prepared, Job* job, const Rows* X, const double* weights, int64_t k,
+    const Elsewhere* elsewhere,
+) noexcept nogil
 cdef void prepare(
     Prepared* prepared, Job* job, const Rows* X, const double* weights, int64_t k) noexcept nogil

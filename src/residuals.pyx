@@ -27,14 +27,12 @@ cdef double block_inertia(const Assignment* assignment, int64_t block) noexcept 
     if assignment.weights:
         for r in range(size):
             distances[r] *= assignment.weights[block * BLOCK + r]
-    return pairwise_sum(distances, size)
+    return block_sum(distances, size)
 
 
-cdef double pairwise_sum(const double* values, int64_t n) noexcept nogil:
+cdef inline double block_sum(const double* values, int64_t n) noexcept nogil:
     cdef double parts[4]
     cdef int64_t i
-    if n > 2 * BLOCK:
-        return pairwise_sum(values, n // 2) + pairwise_sum(values + n // 2, n - n // 2)
     parts[:] = [0, 0, 0, 0]
     for i in range(n // 4):
         parts[0] += values[4 * i]
@@ -46,11 +44,18 @@ cdef double pairwise_sum(const double* values, int64_t n) noexcept nogil:
     return (parts[0] + parts[2]) + (parts[1] + parts[3])
 
 
-cdef double total_inertia(Job* job, const double* by_block, int64_t n_blocks) noexcept nogil:
-    cdef double total = 0 if job.status else pairwise_sum(by_block, n_blocks)
-    if not isfinite(total):
+cdef double total_inertia(Job* job, double* by_block, int64_t n_blocks) noexcept nogil:
+    """Add up the blocks in place, in the same kind of tree as a survey's chunks."""
+    cdef int64_t block, gap = 1
+    if job.status:
+        return 0
+    while gap < n_blocks:
+        for block from 0 <= block < n_blocks - gap by 2 * gap:
+            by_block[block] += by_block[block + gap]
+        gap *= 2
+    if not isfinite(by_block[0]):
         fail(job, KMF_OVERFLOW, NULL, -1)
-    return total
+    return by_block[0]
 
 
 cdef void measure_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
@@ -109,28 +114,27 @@ cdef void copy_as_centers(
     release(job, values)
 
 
-cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexcept nogil:
-    """Move each center without weight onto the farthest distinct row. Return how many moved."""
+cdef int64_t find_farthest(
+    const Assignment* assignment, int64_t count, int64_t* chosen
+) noexcept nogil:
+    """List up to `count` distinct rows that are off their centers, the farthest first."""
     cdef Job* job = assignment.job
     cdef const Rows* X = assignment.X
-    cdef int64_t k = assignment.centers.n, n_blocks = ceil_div(X.n, BLOCK)
+    cdef int64_t n_blocks = ceil_div(X.n, BLOCK)
     cdef double* farthest = <double*>allocate(job, n_blocks * sizeof(double))
     cdef int64_t* blocks = <int64_t*>allocate(job, n_blocks * sizeof(int64_t))
-    cdef int64_t* chosen = <int64_t*>allocate(job, k * sizeof(int64_t))
     cdef Measuring m = Measuring(assignment, farthest)
     cdef double distances[BLOCK]
     cdef double next_farthest, level = INFINITY
-    cdef int64_t i, block, index, n_empty = 0, n_chosen = 0, level_start = 0
+    cdef int64_t i, block, index, n_chosen = 0, level_start = 0
     cdef int r
     run(job, rank_blocks, &m, n_blocks, BLOCK * (6.0 + X.d))
     if job.status:
         return 0
-    for i in range(k):
-        n_empty += summaries[i].weight == 0
     for block in range(n_blocks - 1, -1, -1):  # negated, so that ties go to the lowest block
         sift_down(farthest, blocks, n_blocks, block, farthest[block], -block)
 
-    while n_chosen < n_empty and farthest[0] > 0 and not job.status:
+    while n_chosen < count and farthest[0] > 0 and not job.status:
         if farthest[0] < level:  # copies of a row are equally far, so only a tie can be one
             level = farthest[0]
             level_start = n_chosen
@@ -139,7 +143,7 @@ cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexc
         sift_down(farthest, blocks, n_blocks, 0, next_farthest, -block)
         for r in range(block_size(X, block * BLOCK)):
             index = block * BLOCK + r
-            if distances[r] == level and n_chosen < n_empty:
+            if distances[r] == level and n_chosen < count:
                 for i in range(level_start, n_chosen):
                     if job.kernels.distance(X, index, X, chosen[i]) == 0:
                         break
@@ -147,12 +151,24 @@ cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexc
                     chosen[n_chosen] = index
                     n_chosen += 1
         poll(job)
+    release(job, farthest)
+    release(job, blocks)
+    return n_chosen
 
+
+cdef int64_t relocate(const Assignment* assignment, const Mean* summaries) noexcept nogil:
+    """Move each center without weight onto the farthest distinct row. Return how many moved."""
+    cdef Job* job = assignment.job
+    cdef int64_t i, n_chosen, n_empty = 0, k = assignment.centers.n
+    cdef int64_t* chosen = <int64_t*>allocate(job, k * sizeof(int64_t))
+    for i in range(k):
+        n_empty += summaries[i].weight == 0
+    n_chosen = find_farthest(assignment, n_empty, chosen)
+    if job.status:
+        return 0
     for i in range(k - 1, -1, -1):  # spread the rows out to their centers, in place
         n_empty -= summaries[i].weight == 0
         chosen[i] = chosen[n_empty] if summaries[i].weight == 0 and n_empty < n_chosen else -1
-    copy_as_centers(job, X, chosen, assignment.centers)
-    release(job, farthest)
-    release(job, blocks)
+    copy_as_centers(job, assignment.X, chosen, assignment.centers)
     release(job, chosen)
     return n_chosen

@@ -67,15 +67,6 @@ cdef uint64_t seed_of_start(uint64_t seed, int64_t start) noexcept nogil:
     return seed + start * 0xD1B54A32D192ED03ULL  # any large odd number but SplitMix64's own
 
 
-cdef double next_uniform(uint64_t* state) noexcept nogil:
-    """Steele, Lea and Flood's SplitMix64, as a multiple of 2^-53 in [0, 1)."""
-    state[0] += 0x9E3779B97F4A7C15ULL
-    cdef uint64_t z = state[0]
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL
-    return ldexp((z ^ (z >> 31)) >> 11, -53)
-
-
 cdef inline uint32_t blocks_of(const Seeding* s, int64_t node) noexcept nogil:
     return <uint32_t>((<uint64_t>1 << min(s.table.n_blocks - node * BLOCK, <int64_t>BLOCK)) - 1)
 
@@ -382,7 +373,7 @@ cdef int64_t kmeans_plusplus(
     cdef Job* job = data.table.job
     cdef const Rows* X = &data.table.X
     cdef int64_t drawn[MAX_TRIALS]
-    cdef int64_t i, n_chosen = 0
+    cdef int64_t i, n_chosen = 0, n_drawn = 0
     cdef Effort effort
     cdef Seeding s
     cdef int t
@@ -393,7 +384,8 @@ cdef int64_t kmeans_plusplus(
         if job.status or not s.potential.total:
             break
         for t in range(n_trials):
-            drawn[t] = draw(&s.potential, next_uniform(&seed)) if n_chosen or not t else drawn[0]
+            drawn[t] = draw(&s.potential, uniform_at(seed, n_drawn + (t if n_chosen else 0)))
+        n_drawn += n_trials if n_chosen else 1
         copy_as_centers(job, X, drawn, &s.search.book.centers)
         if n_chosen:
             pack_codebook(s.table, &s.search.book, NULL)

@@ -22,6 +22,7 @@ cdef enum:
     PADDING = 16  # the widest vector; arrays read in whole vectors end on a multiple of this
     MAX_CLUSTERS = 1 << 30  # labels are int32
     MAX_THREADS = 1024
+    SURVEY_CHUNK = 1024  # rows whose moments are added in order; a tree adds up the chunks
     MAX_TRIALS = 32  # of k-means++ for one center
     MAX_BOX_COLUMNS = 8
     MAX_CUTS = 31
@@ -185,6 +186,8 @@ ctypedef struct Kernels:
         const Rows*, int64_t, const Frame*, const Codebook*, Scores*, Block*) noexcept nogil
     void (*shortlist)(const Block*, const Codebook*, const Scores*, Verdict*) noexcept nogil
     void (*shortlist_many)(const Block*, const Codebook*, Scores*, int, Verdict*) noexcept nogil
+    int32_t (*centers_within)(
+        const Block*, const Codebook*, const Scores*, int, float, int32_t*) noexcept nogil
     uint32_t (*differing)(const int32_t*, const int32_t*) noexcept nogil
     int32_t (*spend_slack)(
         const uint16_t*, const float*, int32_t, float, float*, int32_t*) noexcept nogil
@@ -199,6 +202,7 @@ ctypedef struct Kernels:
         const double*, const Rows*, const int32_t*, int32_t, uint32_t*) noexcept nogil
     uint32_t (*boxes_within)(const double*, const Rows*, int64_t, const double*) noexcept nogil
     void (*move_rows)(const Rows*, const Moves*, const Grid*, char*) noexcept nogil
+    void (*add_offset)(const Rows*, int64_t, const double*, double, double*) noexcept nogil
     void (*merge_sum)(const Grid*, Sum*, Sum*) noexcept nogil
     Mean (*divide_sum)(
         const Grid*, const Sum*, const double*, int64_t, Dtype, char*) noexcept nogil
@@ -250,8 +254,12 @@ cdef inline Rows dense_rows(const void* data, int64_t n, int64_t d, Dtype dtype)
     return Rows(<const char*>data, NULL, n, d, d * item_bytes(dtype), dtype)
 
 
+cdef inline int64_t index_of(const Rows* rows, int64_t i) noexcept nogil:
+    return rows.selection[i] if rows.selection else i
+
+
 cdef inline const char* row_at(const Rows* rows, int64_t i) noexcept nogil:
-    return rows.data + (rows.selection[i] if rows.selection else i) * rows.stride
+    return rows.data + index_of(rows, i) * rows.stride
 
 
 cdef inline int block_size(const Rows* rows, int64_t first) noexcept nogil:

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from kmeans_fast._core.job cimport Job
 from kmeans_fast._core.plan cimport Plan
-from kmeans_fast._core.structs cimport Dtype, Grid, Mean, Rows
+from kmeans_fast._core.structs cimport Dtype, Grid, Mean, Rows, Sum, sum_bytes
 from kmeans_fast._core.survey cimport Survey
 
 
@@ -20,7 +20,8 @@ ctypedef struct Sums:
     int64_t k
     int64_t first_held  # with too little memory, only a window of the clusters has sums
     int64_t n_held
-    int n_copies  # one for each thread, or one that they all lock
+    int n_copies  # one for each thread, or one in all
+    bint is_shared  # so that threads must lock a sum
     char* copies
     # By cluster, as of the last `divide`. One without weight keeps its old row of `means`.
     Rows means
@@ -39,5 +40,11 @@ cdef void move_members(
     Sums* sums, const Members* members, int thread, int64_t first, uint32_t lanes,
     const int32_t* sources, const int32_t* targets,
 ) noexcept nogil
+cdef void divide_cluster(Sums* sums, int64_t held) noexcept nogil
 cdef void divide(Sums* sums) noexcept nogil
+cdef void add_members(Sums* sums, const Members* members, const int32_t* sources) noexcept nogil
 cdef void sum_and_divide(Sums* sums, const Members* groups, int n_groups) noexcept nogil
+
+
+cdef inline Sum* sum_at(const Sums* sums, int copy, int64_t held) noexcept nogil:
+    return <Sum*>(sums.copies + (copy * sums.n_held + held) * sum_bytes(&sums.grid))

@@ -11,8 +11,8 @@ from libc.math cimport INFINITY, fabs, ilogb, ldexp
 from kmeans_fast cimport KMF_UNDERFLOW
 from kmeans_fast._core.job cimport allocate, allocate_filled, fail, fill, run
 from kmeans_fast._core.structs cimport (
-    BLOCK, VALUE_BITS, WEIGHT_BITS, Columns, Moves, Sum, bits_for, block_size, ceil_div, dense_rows,
-    item_bytes, lowest_bit, round_up, row_at, sum_bytes,
+    BLOCK, VALUE_BITS, WEIGHT_BITS, Columns, Moves, bits_for, block_size, ceil_div, dense_rows,
+    item_bytes, lowest_bit, round_up, row_at,
 )
 
 
@@ -96,15 +96,12 @@ cdef Sums open_sums(
     """Sums that need `clear_sums` before use, with means in `dtype`."""
     return Sums(
         job, grid[0], origin, k, 0, plan.held_clusters, plan.sum_copies,
+        plan.sum_copies != job.n_threads,
         <char*>allocate(job, plan.sum_copies * plan.held_clusters * sum_bytes(grid)),
         dense_rows(allocate(job, k * d * item_bytes(dtype)), k, d, dtype),
         <Mean*>allocate(job, k * sizeof(Mean)),
         <int64_t*>allocate(job, k * sizeof(int64_t)),
     )
-
-
-cdef inline Sum* sum_at(const Sums* sums, int copy, int64_t held) noexcept nogil:
-    return <Sum*>(sums.copies + (copy * sums.n_held + held) * sum_bytes(&sums.grid))
 
 
 cdef void clear_sums(Sums* sums) noexcept nogil:
@@ -142,7 +139,7 @@ cdef void move_members(
             if members.weights:
                 weights[r] *= members.weights[
                     members.order[first + r] if members.order else first + r]
-    if sums.n_copies == sums.job.n_threads:
+    if not sums.is_shared:
         sums.job.kernels.move_rows(members.rows, &moves, &sums.grid, <char*>sum_at(sums, thread, 0))
         return
     while lanes:
@@ -156,23 +153,25 @@ cdef void move_members(
         unlock(sums, targets[r])
 
 
-cdef void divide_clusters(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
-    cdef Sums* sums = <Sums*>context
-    cdef Sum* total
-    cdef int64_t held, cluster
+cdef void divide_cluster(Sums* sums, int64_t held) noexcept nogil:
+    cdef Sum* total = sum_at(sums, 0, held)
+    cdef int64_t cluster = sums.first_held + held
     cdef int copy
+    for copy in range(1, sums.n_copies):
+        if sum_at(sums, copy, held).changed:
+            sums.job.kernels.merge_sum(&sums.grid, total, sum_at(sums, copy, held))
+    if total.changed:
+        total.changed = False
+        sums.sizes[cluster] = total.size
+        sums.summaries[cluster] = sums.job.kernels.divide_sum(
+            &sums.grid, total, sums.origin, sums.means.d, sums.means.dtype,
+            <char*>row_at(&sums.means, cluster))
+
+
+cdef void divide_clusters(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef int64_t held
     for held in range(start, stop):
-        cluster = sums.first_held + held
-        total = sum_at(sums, 0, held)
-        for copy in range(1, sums.n_copies):
-            if sum_at(sums, copy, held).changed:
-                sums.job.kernels.merge_sum(&sums.grid, total, sum_at(sums, copy, held))
-        if total.changed:
-            total.changed = False
-            sums.sizes[cluster] = total.size
-            sums.summaries[cluster] = sums.job.kernels.divide_sum(
-                &sums.grid, total, sums.origin, sums.means.d, sums.means.dtype,
-                <char*>row_at(&sums.means, cluster))
+        divide_cluster(<Sums*>context, held)
 
 
 cdef void divide(Sums* sums) noexcept nogil:
@@ -184,11 +183,13 @@ cdef void divide(Sums* sums) noexcept nogil:
 ctypedef struct Adding:
     Sums* sums
     const Members* members
+    const int32_t* sources
 
 
 cdef void add_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
     cdef Sums* sums = (<Adding*>context).sums
     cdef const Members* members = (<Adding*>context).members
+    cdef const int32_t* old = (<Adding*>context).sources
     cdef int32_t sources[BLOCK]
     cdef int32_t targets[BLOCK]
     cdef int64_t first, held
@@ -198,23 +199,27 @@ cdef void add_blocks(void* context, int64_t start, int64_t stop, int thread) noe
         lanes = 0
         for r in range(block_size(members.rows, first)):
             held = (members.labels[first + r] if members.labels else first + r) - sums.first_held
-            sources[r] = -1
+            sources[r] = old[first + r] if old else -1
             targets[r] = <int32_t>held
-            lanes |= <uint32_t>(0 <= held < sums.n_held) << r
+            lanes |= <uint32_t>(0 <= held < sums.n_held and held != sources[r]) << r
         move_members(sums, members, thread, first, lanes, sources, targets)
+
+
+cdef void add_members(Sums* sums, const Members* members, const int32_t* sources) noexcept nogil:
+    """Add the rows of the held clusters. With all held, `sources` may name the ones they leave."""
+    cdef Adding adding = Adding(sums, members, sources)
+    run(sums.job, add_blocks, &adding, ceil_div(members.rows.n, BLOCK),
+        BLOCK * (10.0 + sums.grid.width * sums.grid.n_limbs))
 
 
 cdef void sum_and_divide(Sums* sums, const Members* groups, int n_groups) noexcept nogil:
     """Compute every mean afresh, in one pass over the labels for each window of clusters."""
-    cdef Adding adding
     cdef int64_t window
     cdef int i
     for window in range(ceil_div(sums.k, sums.n_held)):
         sums.first_held = window * sums.n_held
         clear_sums(sums)
         for i in range(n_groups):
-            adding = Adding(sums, groups + i)
-            run(sums.job, add_blocks, &adding, ceil_div(groups[i].rows.n, BLOCK),
-                BLOCK * (10.0 + sums.grid.width * sums.grid.n_limbs))
+            add_members(sums, groups + i, NULL)
         divide(sums)
     sums.first_held = 0

@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from kmeans_fast._core.job cimport Job
 from kmeans_fast._core.structs cimport Columns, Rows, Weights
 
@@ -18,3 +20,8 @@ cdef void survey_rows(
 cdef double check_spread(
     Job* job, const Columns* columns, const Rows* rows, const Rows* centers, const char* argument
 ) noexcept nogil
+
+
+cdef inline Columns columns_at(double* totals, int64_t width) noexcept nogil:
+    return Columns(
+        totals, totals + width, totals + 2 * width, totals + 3 * width, totals + 4 * width)

@@ -1,20 +1,14 @@
 """The first look at the input: its column statistics, and what is wrong with it."""
 
 from libc.math cimport INFINITY, ilogb, isfinite, ldexp
-from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from kmeans_fast cimport KMF_NEGATIVE_WEIGHT, KMF_NOT_FINITE, KMF_OVERFLOW, KMF_UNDERFLOW
 from kmeans_fast._core.job cimport allocate, fail, poll, release, run
 from kmeans_fast._core.structs cimport (
-    F64, LEAST_SQUARED_SPREAD, PADDING, Kernels, ceil_div, dense_rows, round_up,
+    F64, LEAST_SQUARED_SPREAD, PADDING, SURVEY_CHUNK, Kernels, ceil_div, dense_rows, index_of,
+    round_up,
 )
-
-
-cdef enum:
-    # Chunks depend on the shape alone, so that the moments do not depend on the threads.
-    MAX_CHUNKS = 256
-    MIN_CHUNK_ROWS = 1024
-    MAX_CHUNK_VALUES = 1 << 25  # keeps Ctrl-C prompt
 
 
 ctypedef struct Pass:
@@ -24,13 +18,6 @@ ctypedef struct Pass:
     const double* origin
     double* totals  # five rows of `width` for each chunk
     int64_t width
-    int64_t chunk_rows
-    Columns whole
-
-
-cdef inline Columns columns_at(double* totals, int64_t width) noexcept nogil:
-    return Columns(
-        totals, totals + width, totals + 2 * width, totals + 3 * width, totals + 4 * width)
 
 
 cdef void clear_columns(Columns* columns, int64_t width) noexcept nogil:
@@ -51,22 +38,29 @@ cdef void survey_chunks(void* context, int64_t start, int64_t stop, int thread) 
         columns = columns_at(p.totals + chunk * 5 * p.width, p.width)
         clear_columns(&columns, p.width)
         p.kernels.survey(
-            p.rows, chunk * p.chunk_rows, min((chunk + 1) * p.chunk_rows, p.rows.n), p.weights,
+            p.rows, chunk * SURVEY_CHUNK, min((chunk + 1) * SURVEY_CHUNK, p.rows.n), p.weights,
             p.origin, &columns)
 
 
 cdef void join_chunks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    """Add neighbors, then neighboring pairs and so on, each time into the first.
+
+    So a run of 2^i chunks that starts at a multiple of that can be surveyed apart from the rest.
+    """
     cdef Pass* p = <Pass*>context
-    cdef Columns part, whole = p.whole
-    cdef int64_t j, chunk
-    for chunk in range(ceil_div(p.rows.n, p.chunk_rows)):
-        part = columns_at(p.totals + chunk * 5 * p.width, p.width)
-        for j in range(start * PADDING, min(stop * PADDING, p.rows.d)):
-            whole.low[j] = min(whole.low[j], part.low[j])
-            whole.high[j] = max(whole.high[j], part.high[j])
-            whole.finest[j] = min(whole.finest[j], part.finest[j])
-            whole.first_moment[j] += part.first_moment[j]
-            whole.second_moment[j] += part.second_moment[j]
+    cdef Columns left, right
+    cdef int64_t j, chunk, gap = 1, n_chunks = ceil_div(p.rows.n, SURVEY_CHUNK)
+    while gap < n_chunks:
+        for chunk from 0 <= chunk < n_chunks - gap by 2 * gap:
+            left = columns_at(p.totals + chunk * 5 * p.width, p.width)
+            right = columns_at(p.totals + (chunk + gap) * 5 * p.width, p.width)
+            for j in range(start * PADDING, min(stop * PADDING, p.rows.d)):
+                left.low[j] = min(left.low[j], right.low[j])
+                left.high[j] = max(left.high[j], right.high[j])
+                left.finest[j] = min(left.finest[j], right.finest[j])
+                left.first_moment[j] += right.first_moment[j]
+                left.second_moment[j] += right.second_moment[j]
+        gap *= 2
 
 
 cdef bint all_finite(const double* values, int64_t count) noexcept nogil:
@@ -81,36 +75,34 @@ cdef void survey_rows(
     Job* job, Survey* survey, const Rows* rows, const double* origin, const char* argument
 ) noexcept nogil:
     """Fill in survey.columns, or fail on the first value that is not finite."""
-    cdef int64_t chunk, width = round_up(rows.d, PADDING)
-    cdef int64_t chunk_rows = max(
-        min(ceil_div(rows.n, MAX_CHUNKS), MAX_CHUNK_VALUES // width), <int64_t>MIN_CHUNK_ROWS)
-    cdef int64_t n_chunks = ceil_div(rows.n, chunk_rows)
-    cdef Columns part, whole = columns_at(<double*>allocate(job, 5 * width * sizeof(double)), width)
+    cdef int64_t chunk, width = round_up(rows.d, PADDING), n_chunks = ceil_div(rows.n, SURVEY_CHUNK)
+    cdef double* whole = <double*>allocate(job, 5 * width * sizeof(double))
     cdef double* totals = <double*>allocate(job, n_chunks * 5 * width * sizeof(double))
-    cdef Pass p = Pass(job.kernels, rows, &survey.weights, origin, totals, width, chunk_rows, whole)
-    run(job, survey_chunks, &p, n_chunks, min(chunk_rows, rows.n) * (rows.d + 4.0))
+    cdef Pass p = Pass(job.kernels, rows, &survey.weights, origin, totals, width)
+    cdef Columns part
+    run(job, survey_chunks, &p, n_chunks, min(<int64_t>SURVEY_CHUNK, rows.n) * (rows.d + 4.0))
+    run(job, join_chunks, &p, width // PADDING, n_chunks * 5.0 * PADDING)
     if job.status:
         return
-    clear_columns(&whole, width)
-    run(job, join_chunks, &p, width // PADDING, n_chunks * 5.0 * PADDING)
-    for chunk in range(0 if all_finite(whole.second_moment, rows.d) else n_chunks):
+    memcpy(whole, totals, 5 * width * sizeof(double))
+    survey.columns = columns_at(whole, width)
+    for chunk in range(0 if all_finite(survey.columns.second_moment, rows.d) else n_chunks):
         part = columns_at(totals + chunk * 5 * width, width)
         if not all_finite(part.second_moment, rows.d):
-            find_not_finite(job, rows, chunk * chunk_rows, chunk_rows, part.low, argument)
-    survey.columns = whole
+            find_not_finite(job, rows, chunk * SURVEY_CHUNK, part.low, argument)
     release(job, totals)
 
 
 cdef void find_not_finite(
-    Job* job, const Rows* rows, int64_t first, int64_t count, double* scratch, const char* argument
+    Job* job, const Rows* rows, int64_t first, double* scratch, const char* argument
 ) noexcept nogil:
     cdef int64_t i, j
     poll(job)
-    for i in range(first, 0 if job.status else min(first + count, rows.n)):
+    for i in range(first, 0 if job.status else min(first + SURVEY_CHUNK, rows.n)):
         job.kernels.read_row(rows, i, scratch)
         for j in range(rows.d):
             if not isfinite(scratch[j]):
-                fail(job, KMF_NOT_FINITE, argument, rows.selection[i] if rows.selection else i)
+                fail(job, KMF_NOT_FINITE, argument, index_of(rows, i))
                 job.column = j
                 return
 

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from kmeans_fast import KMeans, kmeans
+from kmeans_fast import KMeans, MiniBatchKMeans, kmeans
 
 X = blobs(400, 3, 4)
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
@@ -30,7 +30,7 @@ EXPECTED_FAILURES = {"check_sample_weight_equivalence_on_dense_data": "depends o
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @estimator_checks.parametrize_with_checks(
-    [KMeans(), KMeans(2, init="random", n_init=2, algorithm="elkan")],
+    [KMeans(), KMeans(2, init="random", n_init=2, algorithm="macqueen"), MiniBatchKMeans()],
     expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
 )
 def test_scikit_learn_checks(estimator, check):
@@ -51,8 +51,9 @@ def test_scikit_learn_checks(estimator, check):
         estimator_checks.check_set_output_transform_polars,
     ],
 )
-def test_scikit_learn_checks_of_data_frames(check):
-    check("KMeans", KMeans(2, random_state=0))
+@pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans])
+def test_scikit_learn_checks_of_data_frames(check, kind):
+    check(kind.__name__, kind(2, random_state=0))
 
 
 def test_takes_each_parameter_of_scikit_learns_with_its_default():

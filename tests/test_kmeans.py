@@ -17,12 +17,12 @@ STARTS = ["k-means++", "random", "first", "uniform"]
 
 def start_of(*args, **kwargs):
     """The centers that a fit starts from."""
-    from kmeans_fast import _fit
+    from kmeans_fast import _loop
 
     seen = []
-    run = _fit._Loop.run
+    run = _loop.Loop.run
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_fit._Loop, "run", lambda *a: seen.append(a[2]) or run(*a))
+        patch.setattr(_loop.Loop, "run", lambda *a: seen.append(a[2]) or run(*a))
         quiet_kmeans(*args, max_iter=1, **kwargs)
     return seen[0]
 

@@ -7,7 +7,7 @@ endforeach
 foreach name : core_modules + ['binding', 'capi']
   py.extension_module(
     name,
-    core_dir / name + '.pyx',
+    core_dir / (name == 'binding' ? 'binding/binding' : name) + '.pyx',
     cython_args: ['--module-name', 'kmeans_fast._core.' + name],
     include_directories: headers,
     dependencies: name == 'job' ? [libm, openmp] : [libm],

@@ -1,30 +1,20 @@
 """A drop-in replacement for scikit-learn's KMeans."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from kmeans_fast._arrays import as_centers, as_matrix, as_weights, center_dtype
+from kmeans_fast._arrays import as_matrix, center_dtype
 from kmeans_fast._core import binding
 from kmeans_fast._fit import kmeans
-from kmeans_fast._options import RandomSource, check_threads
-from kmeans_fast._queries import all_distances
-from kmeans_fast._warnings import collect_warnings
+from kmeans_fast._options import RandomSource
+from kmeans_fast.estimators._base import CenterModel, random_source, scikit_learn_warnings
 
 RANDOM_STARTS = 10  # what n_init="auto" means for the cheap starts, as in scikit-learn
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(CenterModel):
     """Exact k-means clustering, with the interface of `sklearn.cluster.KMeans`.
 
     Parameters
@@ -41,7 +31,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         None draws from NumPy's global state.
     copy_x : bool, default=True
         Has no effect: X is never written to.
-    algorithm : {"lloyd", "elkan"}, default="lloyd"
+    algorithm : {"lloyd", "elkan", "macqueen"}, default="lloyd"
     inertia_tol : float, default=0.0
     max_samples, n_threads, max_memory : int, optional
         See `kmeans_fast.kmeans` for these, and for those above without a description.
@@ -50,7 +40,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
     labels_ : int32 ndarray of shape (n_samples,)
-        Always equal to ``predict(X)``.
+        Always equal to ``predict(X)``. Lazy for a Dask array, until the model is pickled.
     inertia_ : float
     n_iter_ : int
     n_features_in_ : int
@@ -109,30 +99,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored. A fit that fails leaves the model as it was."""
-        source: Any = self.random_state
-        if source is None or source is np.random:
-            source = check_random_state(source)
-        with collect_warnings() as concerns:
+        with scikit_learn_warnings():
             result = kmeans(
                 X,
                 self.n_clusters,
                 init=self.init,
-                n_init=self._count_starts(),
+                n_init=self._count_starts(RANDOM_STARTS),
                 max_iter=self.max_iter,
                 tol=self.tol,
                 inertia_tol=self.inertia_tol,
                 algorithm=self.algorithm,
                 sample_weight=sample_weight,
                 max_samples=self.max_samples,
-                random_state=source,
+                random_state=random_source(self.random_state),
                 n_threads=self.n_threads,
                 max_memory=self.max_memory,
                 callback=_print_step if self.verbose else None,
             )
         if self.verbose and result.converged:
             print(f"Converged at iteration {result.n_iter - 1}.")
-        for concern in concerns:
-            warnings.warn(concern, ConvergenceWarning, stacklevel=2)
         validate_data(self, X, skip_check_array=True)
         self.cluster_centers_ = result.centers
         self.n_features_in_ = result.centers.shape[1]
@@ -141,54 +126,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.n_iter_ = result.n_iter
         return self
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Fit, and return `labels_`."""
-        return self.fit(X, sample_weight=sample_weight).labels_
-
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Fit, and return ``transform(X)``."""
-        return all_distances(*self.fit(X, sample_weight=sample_weight)._query(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The index of each row's nearest center. Ties go to the lowest."""
-        return binding.assign(*self._query(X))
-
-    def transform(self, X: Any) -> np.ndarray:
-        """The distance from each row to each center, as an n_samples by n_clusters array."""
-        return all_distances(*self._query(X))
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The inertia of X about the centers, negated. `y` is ignored."""
-        matrix, centers, n_threads = self._query(X)
-        weights = as_weights(sample_weight, len(matrix))
-        return -binding.assign_and_measure(matrix, centers, weights, n_threads)[1]
-
-    def _count_starts(self) -> Any:
-        if self.n_init != "auto":
-            return self.n_init
-        is_cheap = isinstance(self.init, str) and self.init in ("random", "uniform")
-        return RANDOM_STARTS if is_cheap or callable(self.init) else 1
-
-    def _query(self, X: Any) -> tuple[np.ndarray, np.ndarray, int]:
-        """The checked rows, centers and thread count."""
-        # scikit-learn's checks take longer than a small query, so they run only if they may object.
-        if not hasattr(self, "cluster_centers_"):
-            check_is_fitted(self, "cluster_centers_")
-        matrix = as_matrix(X)
-        centers = as_matrix(self.cluster_centers_, "cluster_centers_")
-        named = type(X) is not np.ndarray or hasattr(self, "feature_names_in_")
-        if named or matrix.shape[1] != centers.shape[1]:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return matrix, as_centers(centers, matrix), check_threads(self.n_threads)
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "labels_" in state:  # lazy after a fit on Dask
+            state["labels_"] = np.asarray(state["labels_"])
+        return state
 
 
 def _print_step(step: binding.Step) -> None:

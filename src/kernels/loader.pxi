@@ -51,3 +51,16 @@ cdef void read_row(const Rows* rows, int64_t i, double* values) noexcept nogil:
     cdef int64_t j
     for j from 0 <= j < rows.d by DLANES:
         vd_store(values + j, load_doubles(row, rows.dtype, j, doubles_left(rows.d - j)))
+
+
+cdef void add_offset(
+    const Rows* rows, int64_t i, const double* origin, double factor, double* totals
+) noexcept nogil:
+    """Add a multiple of row i's offset from `origin`. Both arrays have room like `read_row`'s."""
+    cdef const char* row = row_at(rows, i)
+    cdef Dtype dtype = rows.dtype
+    cdef int64_t j, d = rows.d
+    cdef vd offset
+    for j from 0 <= j < d by DLANES:
+        offset = load_doubles(row, dtype, j, doubles_left(d - j)) - vd_load(origin + j)
+        vd_store(totals + j, vd_load(totals + j) + offset * vd_splat(factor))

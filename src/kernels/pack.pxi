@@ -215,7 +215,7 @@ cdef void pack_centers(
     cdef int32_t biases[BLOCK]
     cdef Code* code
     cdef vi bias
-    cdef int64_t w, n_words = book.n_words
+    cdef int64_t w, center, n_words = book.n_words
     cdef int lane, size = block_size(&book.centers, first)
     for lane from 0 <= lane < size by LANES:
         pack_lanes(
@@ -227,10 +227,11 @@ cdef void pack_centers(
                 bias = vi_dot8(bias, vi_splat(row_bias()), vi_load(words + w * BLOCK + lane))
         vi_store(biases + lane, -bias)
     for lane in range(size):
-        code = code_at(book, first + lane)
+        center = index_of(&book.centers, first + lane)
+        code = code_at(book, center)
         code.squared_length = scratch.length[lane] * scratch.length[lane]
         code.factor = -2 * scratch.step[lane]
-        book.errors[first + lane] = scratch.error[lane]
+        book.errors[center] = scratch.error[lane]
         code.bias = biases[lane]
         for w in range(n_words):
             (<int32_t*>(code + 1))[w] = words[w * BLOCK + lane]
