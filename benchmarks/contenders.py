@@ -111,9 +111,48 @@ def predict(contender: str, X: np.ndarray, start: np.ndarray, seed: int) -> Call
     return lambda: (model.predict(X), start)[1]
 
 
+def codebook(contender: str, X: np.ndarray, start: np.ndarray, seed: int) -> Call:
+    """Approximate training without final labels: each peer's default, or our "N passes"."""
+    k, d = start.shape
+    if contender.startswith("SuperKMeans"):
+        from superkmeans import SuperKMeans
+
+        variants = {"flat": {"hierarchical": False}, "sq8": {"quantizer": "sq8"}}
+        X = np.array(X)  # it wants to be able to write
+        return lambda: SuperKMeans(k, d, **variants.get(contender.split()[-1], {})).train(X)
+    if contender == "e-means":
+        from faiss.contrib.e_means import NumpyEmeans
+
+        return lambda: NumpyEmeans(d, k).train(X)[0]
+    if contender == "faiss":
+        import faiss
+
+        return lambda: ((model := faiss.Kmeans(d, k)).train(X), model.centroids)[1]
+    if contender == "scikit-learn":
+        from sklearn.cluster import MiniBatchKMeans
+
+        options = {}
+    else:
+        from kmeans_fast import MiniBatchKMeans
+
+        options = {"max_iter": int(contender.split()[0]), "max_no_improvement": None}
+    model = MiniBatchKMeans(k, compute_labels=False, random_state=seed, **options)
+    return lambda: model.fit(X).cluster_centers_
+
+
+APPROXIMATE = (
+    "SuperKMeans",
+    "SuperKMeans flat",
+    "SuperKMeans sq8",
+    "faiss",
+    "e-means",
+    "scikit-learn",
+)
+
 EVENTS: dict[str, tuple[Callable[..., Call], tuple[str, ...]]] = {
     "lloyd": (lloyd, ("aoclda", "faiss", "scikit-learn", "elkan", "intelex")),
     "fit": (default_fit, ("aoclda", "scikit-learn", "intelex")),
     "seeding": (seeding, ("scikit-learn",)),
+    "codebook": (codebook, APPROXIMATE),
     "predict": (predict, ("aoclda", "faiss", "scikit-learn", "intelex")),
 }

@@ -6,7 +6,6 @@ python benchmarks/inspect_speed.py [TABLE ...]
 import subprocess
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import Structure, byref, c_void_p
@@ -19,23 +18,11 @@ import datasets
 import numpy as np
 from contenders import ITERATIONS
 from race import SETS, starting_centers
+from timing import Table, best_times, print_tables
 
 import kmeans_fast
 from kmeans_fast import _fit
 from kmeans_fast._core import binding, job
-
-Table = Iterator[list[Any]]
-
-
-def best_times(*calls: Callable[[], Any], seconds: float = 1.0) -> list[float]:
-    """Each call's best time in milliseconds. They take turns, so noise hits them alike."""
-    times: list[list[float]] = [[] for _ in calls]
-    while len(times[0]) < 3 or sum(map(sum, times)) < seconds * len(calls):
-        for call, record in zip(calls, times, strict=True):
-            began = time.perf_counter()
-            call()
-            record.append(time.perf_counter() - began)
-    return [1000 * min(record) for record in times]
 
 
 def lloyd(X: Any, start: np.ndarray, **options: Any) -> Callable[[], Any]:
@@ -198,13 +185,5 @@ def startup() -> Table:
     yield [f"{1000 * min(float(subprocess.check_output(command)) for _ in range(7)):.1f}"]
 
 
-TABLES = {table.__name__: table for table in (threads, forms, hostile, queries, c_api, startup)}
-
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or TABLES:
-        for i, row in enumerate(TABLES[name]()):
-            print("|", " | ".join(map(str, row)), "|", flush=True)
-            if i == 0:
-                print("|---" + "|--:" * (len(row) - 1) + "|")
-        print()
+    print_tables(threads, forms, hostile, queries, c_api, startup)

@@ -148,7 +148,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("workloads", nargs="*", default=["main"])
-    parser.add_argument("--event", choices=EVENTS, default="lloyd")
+    parser.add_argument("--event", choices=set(EVENTS) - {"codebook"}, default="lloyd")
     parser.add_argument("--peers", type=lambda text: text.split(","), help=",".join(MODULES))
     parser.add_argument("--isa", help="ours, and the peers' BLAS to match")
     parser.add_argument("--seed", type=int, default=0)

@@ -6,18 +6,23 @@ computed again, to the same bits.
 
 import functools
 import itertools
+import operator
+import uuid
 from collections.abc import Callable
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
 
 from kmeans_fast._arrays import as_matrix
 from kmeans_fast._core import binding
 from kmeans_fast._pieces import Piece, Pieces, RowFunction, T, assign_rows
 
-FAN_IN = 8  # results that one task combines
+FAN_IN = 16  # results that one task combines
 
 
 class DaskPieces(Pieces):
@@ -46,7 +51,7 @@ class DaskPieces(Pieces):
     def reduce(
         self, task: Callable[[Piece], T], combine: Callable[[T, T], T], aligned: bool = False
     ) -> T:
-        return self._tree(task, combine, aligned).compute(optimize_graph=False)
+        return _compute(self._tree(task, combine, aligned))
 
     def relabel(
         self,
@@ -57,7 +62,8 @@ class DaskPieces(Pieces):
         labels = self._apply(self.rows, functools.partial(assign_rows, centers), np.int32)
         result = self._tree(task, combine, False, labels)
         self.labels, result = dask.persist(labels, result, optimize_graph=False)
-        return result.compute()
+        found = result.dask[result.key]  # a second graph would take as long again as a small pass
+        return found.result() if hasattr(found, "result") else _compute(result)
 
     def take_labels(self, centers: np.ndarray) -> Any:
         """Lazy, and tied to the user's array alone, so that they outlive the cluster if it does."""
@@ -67,48 +73,71 @@ class DaskPieces(Pieces):
     def apply(self, function: RowFunction, dtype: Any, *columns: int) -> Any:
         return self._apply(self.lazy, function, dtype, *columns)
 
-    def _apply(self, rows: Any, function: RowFunction, dtype: Any, *columns: int) -> Any:
-        meta = np.empty((0, *columns), dtype)
-        firsts = da.from_array(np.cumsum((0, *rows.chunks[0][:-1])), 1)
-        return da.blockwise(
-            _apply_to_chunk, "ik" if columns else "i",
-            _shipped(function), "", rows, "ij", firsts, "i", self.n_threads, None,
-            (meta.dtype, columns), None,
-            new_axes={"k": columns[0]} if columns else None, concatenate=True, align_arrays=False,
-            adjust_chunks={"i": rows.chunks[0]}, meta=meta,
-        )  # fmt: skip
+    # The graphs are written out, since the layers of the array API would triple the tasks.
 
-    def _tree(self, task: Any, combine: Any, aligned: bool, *more: Any) -> Any:
+    def _apply(self, rows: Any, function: RowFunction, dtype: Any, *columns: int) -> Any:
+        name = _name("label")
+        graph: dict[Any, Any] = {}
+        edges = np.cumsum((0, *rows.chunks[0])).tolist()
+        for i, first in enumerate(edges[:-1]):
+            key = (name, i, *(0 for _ in columns))
+            arguments = (function, TaskRef((rows.name, i, 0)), self.n_threads, first)
+            graph[key] = Task(key, _apply_to_chunk, *arguments, np.empty((0, *columns), dtype))
+        return da.Array(
+            HighLevelGraph.from_collections(name, graph, [rows]),
+            name,
+            (rows.chunks[0], *((size,) for size in columns)),
+            meta=np.empty((0, *columns), dtype),
+        )
+
+    def _tree(self, task: Any, combine: Any, aligned: bool, *more: Any) -> Delayed:
         arrays = [self.rows, self.weights, self.labels, *more]
         edges = np.cumsum((0, *self.rows.chunks[0]))
-        if aligned:  # so fewer than SURVEY_CHUNK rows travel across each edge
-            edges[:-1] -= edges[:-1] % binding.SURVEY_CHUNK
-            edges = np.unique(edges)
-            sizes = tuple(np.diff(edges).tolist())
-            arrays = [array if array is None else array.rechunk({0: sizes}) for array in arrays]
-        chunks = [
-            itertools.repeat(None) if array is None else array.to_delayed(False).ravel()
-            for array in arrays
-        ]
-        task = dask.delayed(functools.partial(_run, task, self.n_threads), traverse=False)
-        results = [
-            dask.delayed(_call)(task, first, *parts)
-            for first, size, *parts in zip(edges.tolist(), np.diff(edges), *chunks, strict=False)
-            if size
-        ]
-        join = dask.delayed(functools.partial(functools.reduce, combine))
+        name = _name("pass")
+        graph: dict[Any, Any] = {}
+        # To align the pieces, fewer than SURVEY_CHUNK rows travel across each edge.
+        cuts = edges.copy()
+        cuts[:-1] -= cuts[:-1] % (binding.SURVEY_CHUNK if aligned else 1)
+        results = []
+        for first, stop in itertools.pairwise(np.unique(cuts).tolist()):
+            parts = [_cut(graph, array, edges, first, stop) for array in arrays]
+            key = (name, len(results))
+            graph[key] = Task(key, _run, task, self.n_threads, first, *parts)
+            results.append(key)
         while len(results) > 1:
-            results = [join(results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)]
-        return results[0]
+            groups = [results[i : i + FAN_IN] for i in range(0, len(results), FAN_IN)]
+            results = [(name, len(graph) + i) for i in range(len(groups))]
+            for key, group in zip(results, groups, strict=True):
+                graph[key] = Task(key, functools.reduce, combine, List(*map(TaskRef, group)))
+        sources = [array for array in arrays if array is not None]
+        return Delayed(
+            results[0], HighLevelGraph.from_collections(name, graph, sources), layer=name
+        )
 
 
-def _shipped(function: RowFunction) -> Any:
-    """As one item in the graph, so that its centers travel once to each worker."""
-    return da.from_delayed(dask.delayed(function, traverse=False), (), object)
+def _name(prefix: str) -> str:
+    return f"kmeans-{prefix}-{uuid.uuid4().hex}"
 
 
-def _call(function: Callable[..., T], *arguments: Any) -> T:
-    return function(*arguments)
+def _compute(result: Delayed) -> Any:
+    return result.compute(optimize_graph=False)
+
+
+def _cut(graph: dict[Any, Any], array: Any, edges: np.ndarray, first: int, stop: int) -> Any:
+    """The parts of an array's chunks that hold these rows. All but the last are cut where they lie."""
+    if array is None:
+        return None
+    parts: list[Any] = []
+    for i in range(edges.searchsorted(first, "right") - 1, edges.searchsorted(stop)):
+        chunk = TaskRef((array.name, i, *(0,) * (array.ndim - 1)))
+        rows = slice(max(first - int(edges[i]), 0), stop - int(edges[i]))
+        if stop > edges[i + 1]:
+            key = _name("edge")
+            graph[key] = Task(key, operator.getitem, chunk, rows)
+            parts.append(TaskRef(key))
+        else:
+            parts.append(Task(None, operator.getitem, chunk, rows))
+    return List(*parts)
 
 
 def _convert(chunk: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -116,15 +145,16 @@ def _convert(chunk: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _apply_to_chunk(
-    function: RowFunction, rows: np.ndarray, first: np.ndarray, n_threads: int, form: Any
+    function: RowFunction, rows: np.ndarray, n_threads: int, first: int, if_empty: np.ndarray
 ) -> np.ndarray:
-    dtype, columns = form
-    if not len(rows):
-        return np.empty((0, *columns), dtype)
-    return function(as_matrix(rows), n_threads, int(first[0]))
+    return function(as_matrix(rows), n_threads, first) if len(rows) else if_empty
 
 
-def _run(task: Callable[..., T], n_threads: int, first: int, rows: np.ndarray, *vectors: Any) -> T:
-    # What comes off the wire may be unaligned.
-    weights, labels, *more = (v if v is None else np.require(v, requirements="CA") for v in vectors)
-    return task(Piece(as_matrix(rows), first, weights, labels, n_threads), *more)
+def _run(task: Callable[..., T], n_threads: int, first: int, *arrays: Any) -> T:
+    rows, weights, labels, *more = (parts and _join(parts) for parts in arrays)
+    return task(Piece(rows, first, weights, labels, n_threads), *more)
+
+
+def _join(parts: list[np.ndarray]) -> np.ndarray:
+    """What comes off the wire may be unaligned."""
+    return np.require(parts[0] if len(parts) == 1 else np.concatenate(parts), requirements="CA")

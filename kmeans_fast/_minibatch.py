@@ -11,23 +11,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kmeans_fast._arrays import in_center_dtype
 from kmeans_fast._core import binding
 from kmeans_fast._fit import count_starts, kmeans, open_stepper
 from kmeans_fast._loop import too_few_rows
 from kmeans_fast._options import check_int
+from kmeans_fast._queries import check_weights
 from kmeans_fast._starts import TrainingSet, fixed_start
 from kmeans_fast._warnings import collect_warnings, warn
 
-LEAST_BATCH = 4  # rows for each center; with fewer, packing the centers outweighs the search
-MEMORY = 10  # rows that a center remembers while the fit is hot
-COOLING_ROWS = 600  # for each center, or as many as COOLING_PASSES have, before a fit may end
-COOLING_PASSES = 5
+MIDDLE_ROWS = 64  # that locate the middle of X
+START_ITERATIONS = 20  # of Lloyd's on the seeding sample, if that has enough rows for each center
+START_ROWS = 10
+
+# Rows for each center: with fewer, packing the centers outweighs the search. A batch grows from
+# the one to the other where a pass still has this many.
+LEAST_BATCH, AMPLE_BATCH, BATCHES_PER_PASS = 4, 8, 24
+MEMORY = 7  # rows that a center remembers while the fit is hot; fewer shake it more
+COOLING_ROWS = 2000  # for each center, or as many as COOLING_PASSES have, before a fit may end
+COOLING_PASSES = 8
 SMOOTHING = 0.2  # the weight of the latest batch in the inertia that is watched for a stall
 LEAST_IMPROVEMENT = 1e-3
-REVIEW_ROWS = 12  # for each center, between two looks for centers to move
-LEAST_REVIVING_HEAT = 0.15
-MOST_REVIVED = 0.2  # of the centers at once
-SPLIT = 0.1  # how far the halves of a split cluster start apart, relative to one of its rows
+
+REVIEW_ROWS = 16  # for each center, between two looks for centers to move
+PRIOR_ROWS = 2  # the rows that an old estimate of a center's share counts as
+LEAST_REVIVING_HEAT = 0.3
+MOST_REVIVED = 0.3  # of the centers at once
+LEAST_SPLIT_SHARE = 0.1  # of the mean; a rarer cluster sees too few rows to part its halves
+SPLIT_GAIN = 0.2  # of a cluster's inertia, that splitting it is expected to save
+SPLIT = 0.1  # how far the halves start apart, relative to one of the cluster's rows
+GRACE = 3  # reviews until the halves have drawn apart
+WITNESS_BATCHES = 6
 
 
 class Means(NamedTuple):
@@ -84,22 +98,30 @@ def fit_minibatch(
 ) -> MiniBatchResult:
     """Without `label`, the counts and the inertia are estimates."""
     X, weights, _, n_threads, _ = data
-    binding.check_values(X, weights, n_threads)
+    check_weights(weights)
     if weights is not None and not weights.any():
         raise ValueError("sample_weight is all zeros: at least one weight must be positive.")
-    sample = next(iter(Batches(len(X), weights, seeding.sample_size, seeding.seed + 1)))
-    centers = _start(X, weights, sample, k, seeding, n_threads)
+    sample, shares = _draw_sample(X, weights, seeding, n_threads)
+    rows = X[sample]
+    centers = _start(X, rows, shares, k, seeding, n_threads)
     if schedule.tol:
-        schedule = schedule._replace(tol=schedule.tol * X[sample].var(axis=0, dtype=float).mean())
-    batches = Batches(len(X), weights, max(schedule.batch_size, LEAST_BATCH * k), seeding.seed)
+        squares = (
+            binding.nearest(rows, np.average(rows, 0, shares)[None], 1, n_threads)[0][:, 0] ** 2
+        )
+        schedule = schedule._replace(
+            tol=schedule.tol * np.average(squares, None, shares) / X.shape[1]
+        )
+    least = np.clip(len(X) // BATCHES_PER_PASS, LEAST_BATCH * k, AMPLE_BATCH * k)
+    batches = Batches(len(X), weights, max(schedule.batch_size, int(least)), seeding.seed)
     training = Training(X, weights, Means.at(centers), batches, n_threads)
+    training.take_prior(sample, shares)
     n_steps = training.run(schedule, report)
     n_iter = -(-n_steps // batches.per_pass)
     centers = training.means.centers
-    if not label and not training.has_dead_center():
-        scale = (len(X) if weights is None else weights.sum()) / training.wins.sum()
-        inertia = training.losses.sum() * scale * batches.n_rows
-        return MiniBatchResult(centers, training.wins * scale, None, inertia, n_steps, n_iter)
+    if training.revive_the_dead() and not label:
+        counts = training.shares * training.total_weight
+        inertia = float(training.losses.sum() * training.total_weight)
+        return MiniBatchResult(centers, counts, None, inertia, n_steps, n_iter)
     labels, inertia = binding.assign_and_measure(X, centers, weights, n_threads)
     if not (counts := np.bincount(labels, weights, k)).all():
         centers, labels, inertia, _, n_empty = open_stepper(data, k).finish(centers)
@@ -109,28 +131,51 @@ def fit_minibatch(
     return MiniBatchResult(centers, counts, labels if label else None, inertia, n_steps, n_iter)
 
 
+def _draw_sample(
+    X: np.ndarray, weights: np.ndarray | None, seeding: Seeding, n_threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to seed from, and the share of the weight that each stands for. Checks X on the way.
+
+    Half are drawn by weight, and half by weight times squared distance from the middle, so that
+    the few far rows that hold much of the inertia are not missed.
+    """
+    some = next(iter(Batches(len(X), weights, MIDDLE_ROWS, seeding.seed)))
+    if not np.isfinite(X[some]).all():
+        binding.check_values(X, None, n_threads)
+    middle = (X[some].astype(np.float64) / len(some)).sum(axis=0, keepdims=True)
+    chances = binding.nearest(X, in_center_dtype(middle, X), 1, n_threads)[0][:, 0]
+    shares = 1 / len(X) if weights is None else weights / weights.sum()
+    chances *= chances
+    chances *= shares
+    chances /= chances.sum() or 1
+    chances += shares
+    totals = np.cumsum(chances)
+    marks = np.arange(seeding.sample_size) + binding.uniforms(seeding.seed, 0, seeding.sample_size)
+    step = totals[-1] / seeding.sample_size
+    drawn = np.unique(
+        totals.searchsorted(np.minimum(marks * step, totals[-1] * (1 - 1e-15)), "right")
+    )
+    shares = (shares if weights is None else shares[drawn]) / np.minimum(chances[drawn] / step, 1)
+    return drawn, shares / shares.sum()
+
+
 def _start(
-    X: np.ndarray,
-    weights: np.ndarray | None,
-    sample: np.ndarray,
-    k: int,
-    seeding: Seeding,
-    n_threads: int,
+    X: np.ndarray, rows: np.ndarray, shares: np.ndarray, k: int, seeding: Seeding, n_threads: int
 ) -> np.ndarray:
     given = fixed_start(seeding.init, X, k)
     n_init = count_starts(check_int(seeding.n_init, "n_init"), given is not None)
     if given:
         binding.check_values(given.centers, None, 1, b"init")
         return given.centers
-    sample = np.resize(sample, max(len(sample), k))
+    at_least_k = np.arange(max(len(rows), k)) % len(rows)
     with collect_warnings():
         return kmeans(
-            X[sample],
+            rows[at_least_k],
             k,
             init=seeding.init,
             n_init=n_init,
-            max_iter=1,
-            sample_weight=None if weights is None else weights[sample],
+            max_iter=START_ITERATIONS if len(rows) > START_ROWS * k else 1,
+            sample_weight=shares[at_least_k],
             random_state=seeding.seed,
             n_threads=n_threads or None,
         ).centers
@@ -172,11 +217,24 @@ class Training:
         self.X, self.weights, self.means = X, weights, means
         self.batches, self.n_threads = batches, n_threads
         self.k = len(means.centers)
-        # By center, with older rows counting less: the weight that it won, and that times the
-        # squared distance. And one row that it won.
-        self.wins, self.losses = np.zeros(self.k), np.zeros(self.k)
-        self.witnesses = np.full(self.k, -1)
-        self.unit = 1.0 if weights is None else weights.max()  # keeps the losses from overflow
+        self.unit = 1.0 if weights is None else weights.max()  # keeps the counts from overflow
+        self.total_weight = len(X) if weights is None else weights.sum()
+        # Estimates by center: its share of the weight, and that times its mean squared distance.
+        self.shares, self.losses = np.zeros(self.k), np.zeros(self.k)
+        self.recent = np.zeros((2, self.k))  # the same since the last review, not yet as shares
+        self.n_recent = 0
+        self.witnesses = np.full(self.k, -1)  # a row that each center has won
+        self.grace = np.zeros(self.k, int)
+
+    def take_prior(self, sample: np.ndarray, shares: np.ndarray) -> None:
+        """First estimates, from the sample that the centers were seeded on."""
+        found = binding.nearest(self.X, self.means.centers, 1, self.n_threads, 0, sample)
+        distances, labels = (array[:, 0] for array in found)
+        self.shares = np.bincount(labels, shares, self.k)
+        self.losses = np.bincount(labels, shares * np.square(distances), self.k)
+        self.witnesses[labels] = sample
+        mean_weight = self.total_weight / self.unit / self.batches.n_rows
+        self.means.counts[:] = np.minimum(np.bincount(labels, None, self.k), MEMORY) * mean_weight
 
     def run(self, schedule: Schedule, report: Report | None) -> int:
         """Return the number of batches."""
@@ -191,33 +249,39 @@ class Training:
             inertia = self._learn(batch, heat)
             if report:
                 report(step, end, inertia)
-            if step == end:
-                break
-            if step % review_steps == 0 and heat > LEAST_REVIVING_HEAT:
-                self._revive(schedule.least_worth)
+            if step % review_steps == 0 or step == end:
+                self._estimate()
+                if step == end:
+                    break
+                if heat > LEAST_REVIVING_HEAT and schedule.least_worth and self.k > 1:
+                    self._revive(schedule.least_worth)
             if watch and watch.has_stalled(inertia, self.means.centers):
                 watch, end = None, min(end, step + max(step, cooling))
             heat -= heat / (end - step + 1)  # in a straight line to 0
         return step
 
-    def has_dead_center(self) -> bool:
-        """Whether some center is the nearest to no row. Mostly a few rows show that none is."""
-        alive = np.zeros(self.k, bool)
-        suspects = [self.witnesses[self.witnesses >= 0]]
-        for batch in itertools.chain(
-            suspects, itertools.islice(self.batches, self.batches.per_pass)
-        ):
-            alive[binding.nearest(self.X, self.means.centers, 1, self.n_threads, 0, batch)[1]] = (
-                True
-            )
-            if alive.all():
-                return False
-        return True
+    def revive_the_dead(self) -> bool:
+        """Return whether every center is then the nearest to some row.
+
+        A few batches find a witness for nearly every center. Any other moves to a far row.
+        """
+        centers, witnesses = self.means.centers, self.witnesses
+        has_witness = np.zeros(self.k, bool)
+        batches = itertools.islice(self.batches, min(self.batches.per_pass, WITNESS_BATCHES))
+        for batch in itertools.chain([witnesses[witnesses >= 0]], batches):
+            labels = binding.nearest(self.X, centers, 1, self.n_threads, 0, batch)[1][:, 0]
+            has_witness[labels], witnesses[labels] = True, batch
+            if has_witness.all():
+                return True
+        rows = np.union1d(witnesses[has_witness], batch[:: -(-len(batch) // self.k)])
+        stepper = open_stepper(TrainingSet(self.X, None, rows, self.n_threads, 0), self.k)
+        centers[:], *_, n_empty = stepper.finish(centers)
+        return not n_empty
 
     def _learn(self, batch: np.ndarray, heat: float) -> float:
         """Return the batch's mean squared distance to the centers that it met."""
         distances, labels = binding.nearest(self.X, self.means.centers, 1, self.n_threads, 0, batch)
-        squares, labels = np.square(distances[:, 0]) / len(batch), labels[:, 0]
+        squares, labels = np.square(distances[:, 0]) / self.batches.n_rows, labels[:, 0]
         wins = sizes = np.bincount(labels, minlength=self.k)
         weights = None
         if self.weights is not None:
@@ -227,33 +291,49 @@ class Training:
         counts = self.means.counts
         counts /= 1 + heat * np.minimum(sizes / MEMORY, 1)
         binding.pull_means(*self.means, self.X, batch, weights, labels, self.n_threads)
-        self.wins += wins
-        self.losses += np.bincount(labels, squares * (len(batch) / self.batches.n_rows), self.k)
+        self.recent[0] += wins / self.batches.n_rows
+        self.recent[1] += np.bincount(labels, squares, self.k)
+        self.n_recent += len(batch)
         self.witnesses[labels] = batch
-        return squares.sum() * self.unit
+        return squares.sum() / len(batch) * self.batches.n_rows * self.unit
+
+    def _estimate(self) -> None:
+        """Where few rows were to be expected, their absence says little."""
+        shares, losses = self.recent / (self.recent[0].sum() or 1)
+        evidence = np.maximum(self.shares, 1 / self.batches.n_rows) * self.n_recent
+        trust = evidence / (evidence + PRIOR_ROWS)
+        self.shares += trust * (shares - self.shares)
+        self.losses += trust * (losses - self.losses)
+        self.recent[:] = self.n_recent = 0
 
     def _revive(self, least_worth: float) -> None:
         centers, residuals, counts = self.means
-        if least_worth and self.k > 1:
-            # About what the inertia would gain if a center's rows went to the next center.
-            gaps = binding.nearest(centers, centers, 2, self.n_threads)[0][:, 1]
-            worth = self.wins / self.batches.n_rows * np.square(gaps)
-            idle = np.argsort(worth, kind="stable")[: int(MOST_REVIVED * self.k) + 1]
-            costly = np.argsort(-self.losses, kind="stable")[: len(idle)]
-            pays = (worth[idle] < least_worth * np.median(worth)) & (
-                2 * worth[idle] < self.losses[costly]
-            )
-            pays &= ~np.isin(idle, costly) & (self.witnesses[costly] >= 0)
-            idle, costly = idle[pays], costly[pays]
-            offsets = SPLIT * (self.X[self.witnesses[costly]].astype(np.float64) - centers[costly])
-            centers[idle] = centers[costly] + offsets
-            centers[costly] -= offsets
-            for shared in (counts, self.wins, self.losses):
-                shared[idle] = shared[costly] = shared[costly] / 2
-            if residuals is not None:
-                residuals[idle] = 0
-        self.wins /= 2
-        self.losses /= 2
+        # About what the inertia would gain if a center's rows went to the next center.
+        gaps, neighbors = (a[:, 1] for a in binding.nearest(centers, centers, 2, self.n_threads))
+        worth = self.shares * np.square(gaps)
+        self.grace -= 1
+        by_worth = np.argsort(worth, kind="stable")
+        shares = np.cumsum(self.shares[by_worth])
+        typical = worth[by_worth[shares.searchsorted(shares[-1] / 2)]]  # of a row's center
+        is_idle = (worth < least_worth * typical) & (self.grace < 0)
+        is_idle &= ~(is_idle[neighbors] & (worth[neighbors] < worth))  # its neighbor goes instead
+        idle = by_worth[is_idle[by_worth]][: int(MOST_REVIVED * self.k) + 1]
+        losses = np.where(
+            is_idle | (self.witnesses < 0) | (self.shares * self.k < LEAST_SPLIT_SHARE),
+            0,
+            self.losses,
+        )
+        costly = np.argsort(-losses, kind="stable")[: len(idle)]
+        pays = worth[idle] < SPLIT_GAIN * losses[costly]
+        idle, costly = idle[pays], costly[pays]
+        offsets = SPLIT * (self.X[self.witnesses[costly]].astype(np.float64) - centers[costly])
+        centers[idle] = centers[costly] + offsets
+        centers[costly] -= offsets
+        for shared in (counts, self.shares, self.losses):
+            shared[idle] = shared[costly] = shared[costly] / 2
+        self.grace[idle] = self.grace[costly] = GRACE
+        if residuals is not None:
+            residuals[idle] = 0
 
 
 class _StallWatch:

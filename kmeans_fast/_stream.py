@@ -131,7 +131,10 @@ class Stream:
                 stream._offer(X, weights)
                 stream._review(n_threads)
         answer = None
-        if label and stream.means is not None:
+        if label and stream is self and stream.means is not None and len(X) == 1:
+            # Its center has only come nearer.
+            answer = labels, binding.measure_piece(X, weights, labels, stream.means.centers, 1)
+        elif label and stream.means is not None:
             answer = binding.assign_and_measure(X, stream.means.centers, weights, n_threads)
         if stream.reservoir is self.reservoir:
             stream._offer(X, weights)

@@ -11,9 +11,9 @@ from kmeans_fast._core.sums cimport Members
 ctypedef struct Tracker:
     int64_t size  # members that have weight
     double mass   # their weight, times the grid's weight_scale
-    float allowance
-    float drift   # at least how far the mean has moved; above the allowance, the center is loose
-    float reach   # a typical distance of the rows that move, which only sizes the allowance
+    double allowance
+    double drift  # at least how far the mean has moved; past the allowance, the center is loose
+    double reach  # a typical distance of the rows that move, which only sizes the allowance
     bint is_stale  # its members have changed since its mean was computed
     bint is_due    # to be packed again after this block
 
@@ -27,10 +27,12 @@ ctypedef struct MacQueen:
     int64_t n_moved
     int32_t* loose
     int32_t n_loose
+    uint32_t contested  # the rows of the current block that a loose center may win or lose
     int64_t* due
     int64_t n_due
-    # The moves in the current block that have yet to reach the sums.
-    const Verdict* verdict
+    const Verdict* verdict  # of the current block
+    # The moves in one block that have yet to reach the sums.
+    int64_t unsummed_first
     uint32_t unsummed
     int32_t sources[BLOCK]
 

@@ -4,8 +4,8 @@ The result is the sequential one, but rows are still screened a block at a time,
 that were packed some time ago. Each center's error in the codebook includes an allowance for how
 far it may move before it is packed again. A row of weight w at distance r moves a mean of weight
 W by w r / (W ± w), so that drift is bounded without computing the mean, which waits until an
-exact distance needs it. A center that overruns its allowance is loose: the rest of the block's
-rows measure their exact distance to it.
+exact distance needs it. A center that overruns its allowance is loose until the block ends: the
+rows that it may now win or lose are decided exactly.
 """
 
 from libc.math cimport INFINITY, fabs, ldexp, sqrt
@@ -17,7 +17,8 @@ from kmeans_fast._core.plan cimport Plan
 from kmeans_fast._core.search cimport Worker, open_search, probe, search_block, settle_pending
 from kmeans_fast._core.stepper cimport allocate_centers, open_stepper
 from kmeans_fast._core.structs cimport (
-    EXACT, F64, TINY, Codebook, Rows, block_mask, dense_rows, lowest_bit, row_at, row_bytes,
+    EXACT, F64, TINY, Codebook, Rows, block_mask, dense_rows, lowest_bit, prefetch_range,
+    prefetch_rows, row_at, row_bytes,
 )
 from kmeans_fast._core.sums cimport (
     clear_sums, divide, divide_cluster, move_members, open_sums,
@@ -95,7 +96,7 @@ cdef void found_clusters(MacQueen* m) noexcept nogil:
 
 
 cdef void add_up_moves(MacQueen* m) noexcept nogil:
-    cdef int64_t first = m.verdict.block * BLOCK
+    cdef int64_t first = m.unsummed_first
     move_members(&m.base.sums, &m.members, 0, first, m.unsummed, m.sources, m.base.labels + first)
     m.unsummed = 0
 
@@ -118,10 +119,19 @@ cdef void grant_allowance(MacQueen* m, int64_t c) noexcept nogil:
     tracker.is_due = False
     tracker.allowance = 0
     if moves >= LEAST_ALLOWED_MOVES:
-        tracker.allowance = <float>(tracker.reach * moves / tracker.size)
+        tracker.allowance = tracker.reach * moves / tracker.size
     if m.search.book.precision != EXACT:
         m.search.book.errors[c] = <float>(
             (m.search.book.errors[c] + tracker.allowance + 2.0 * m.rounding) * DRIFT_SLOP)
+
+
+cdef inline const float* scores_of(const MacQueen* m, int64_t c) noexcept nogil:
+    return m.search.workers.scores.values + c * BLOCK
+
+
+cdef inline float error_of(const MacQueen* m, int32_t c) noexcept nogil:
+    """Whether or not the center is loose."""
+    return <float>((m.search.book.errors[c] + m.trackers[c].drift) * DRIFT_SLOP)
 
 
 cdef inline void note_move(MacQueen* m, int32_t c, double weight, double distance) noexcept nogil:
@@ -131,12 +141,9 @@ cdef inline void note_move(MacQueen* m, int32_t c, double weight, double distanc
     tracker.is_stale = True
     tracker.size += 1 if weight > 0 else -1
     tracker.mass += weight
-    tracker.reach += <float>(min(distance, ldexp(1, 50)) - tracker.reach) / 8
+    tracker.reach += (min(distance, ldexp(1, 50)) - tracker.reach) * 0.125
     if fabs(weight) * MAX_MOVED_SHARE < tracker.mass:
-        # The second factor makes up for a step too small for float32 to add.
-        tracker.drift = <float>(
-            (tracker.drift + fabs(weight) / tracker.mass * distance * DRIFT_SLOP)
-            * (1 + ldexp(1, -22)))
+        tracker.drift += fabs(weight) / tracker.mass * distance * DRIFT_SLOP
     else:
         tracker.drift = INFINITY
     if 2 * tracker.drift > tracker.allowance:
@@ -144,9 +151,12 @@ cdef inline void note_move(MacQueen* m, int32_t c, double weight, double distanc
             tracker.is_due = True
             m.due[m.n_due] = c
             m.n_due += 1
-        if tracker.drift > tracker.allowance and not was_loose:
-            m.loose[m.n_loose] = c
-            m.n_loose += 1
+        if tracker.drift > tracker.allowance and m.search.book.precision != EXACT:
+            if not was_loose:
+                m.loose[m.n_loose] = c
+                m.n_loose += 1
+            m.contested |= m.base.job.kernels.rows_contested(
+                m.search.workers.block, &m.search.book, scores_of(m, c), m.verdict, error_of(m, c))
 
 
 cdef inline double in_frame(const MacQueen* m, double squared) noexcept nogil:
@@ -198,7 +208,7 @@ cdef Choice choose_exactly(MacQueen* m, Worker* worker, int lane) noexcept nogil
         centers[count] = own
         count += 1
     choose_among(m, row, centers, count, &choice)
-    if not m.n_loose or m.search.book.precision == EXACT:
+    if not m.contested >> lane & 1:
         return choice
     choose_among(m, row, m.loose, m.n_loose, &choice)
     # The screen only ruled out centers beyond `upper`, and the one that set it may have left.
@@ -218,8 +228,11 @@ cdef inline void visit_row(MacQueen* m, Worker* worker, int lane) noexcept nogil
     cdef Choice choice
     if weight == 0 or (own >= 0 and m.trackers[own].size == 1):
         return
-    if own < 0 and not m.n_loose and not verdict.open >> lane & 1:
+    if not (verdict.open | m.contested) >> lane & 1:
         target, distance = verdict.labels[lane], verdict.upper[lane]
+        if own >= 0:
+            note_move(m, own, -weight, m.base.job.kernels.distance_at_most(
+                worker.block, &m.search.book, scores_of(m, own), lane, error_of(m, own)))
     else:
         choice = choose_exactly(m, worker, lane)
         target, distance = choice.center, in_frame(m, choice.squared)
@@ -241,13 +254,19 @@ cdef void visit_block(void* owner, Worker* worker, Verdict* verdict) noexcept no
     cdef uint32_t doubtful = verdict.open | m.base.job.kernels.differing(
         verdict.labels, m.base.labels + first)
     cdef int lane
+    prefetch_rows(m.members.rows, first, left & doubtful & ~verdict.open)
+    prefetch_range(m.base.labels + first + 4 * BLOCK, BLOCK * sizeof(int32_t))
+    if m.unsummed:  # one block behind, which gives the rows time to arrive from memory
+        add_up_moves(m)
+    m.unsummed_first = first
     m.verdict = verdict
-    while left if m.n_loose else left & doubtful:
-        lane = lowest_bit(left if m.n_loose else left & doubtful)
+    m.contested = 0
+    while left & (doubtful | m.contested):
+        lane = lowest_bit(left & (doubtful | m.contested))
         left &= ~<uint32_t>1 << lane
         visit_row(m, worker, lane)
-    if m.unsummed:
-        add_up_moves(m)
+    if not m.n_due:
+        return
     for i in range(m.n_due):
         freshen(m, m.due[i])
     repack_centers(m.search.table, &m.search.book, m.due, m.n_due)

@@ -51,9 +51,11 @@ cdef void pull_mean(const Pulling* p, int64_t start, int64_t stop, double* mean)
     cdef double* pull = mean + round_up(d, PADDING)
     cdef double* residual = p.means.residuals + c * d if p.means.residuals else NULL
     cdef const float* center = <const float*>row_at(&p.means.centers, c)
-    cdef double count = p.means.counts[c]
+    cdef double share, count = p.means.counts[c]
     cdef int64_t heaviest = start
-    for entry in range(start, stop):
+    if not p.weights:
+        count += stop - start
+    for entry in range(start, stop if p.weights else start):
         count += weight_of(p, entry)
         if weight_of(p, entry) > weight_of(p, heaviest):
             heaviest = entry
@@ -65,10 +67,14 @@ cdef void pull_mean(const Pulling* p, int64_t start, int64_t stop, double* mean)
         p.job.kernels.read_row(&p.means.centers, c, mean)
         for j in range(d if residual else 0):
             mean[j] += residual[j]
+    share = 1 / count
     memset(pull, 0, round_up(d, PADDING) * sizeof(double))
     for entry in range(start, stop):
-        prefetch_rows(p.X, row_of(p, min(entry + PULL_AHEAD, p.X.n - 1)), 1)
-        p.job.kernels.add_offset(p.X, row_of(p, entry), mean, weight_of(p, entry) / count, pull)
+        if d > PADDING:
+            prefetch_rows(p.X, row_of(p, min(entry + PULL_AHEAD, p.X.n - 1)), 1)
+        if p.weights:
+            share = weight_of(p, entry) / count
+        p.job.kernels.add_offset(p.X, row_of(p, entry), mean, share, pull)
     for j in range(d):
         mean[j] += pull[j]
     p.means.counts[c] = count
@@ -115,12 +121,13 @@ cdef void offer_rows(
 ) noexcept nogil:
     """Priority sampling (Duffield, Lund and Thorup) of rows that are numbered from `first` on."""
     cdef double* values = <double*>allocate(job, round_up(X.d, PADDING) * sizeof(double))
-    cdef double key, weight
+    cdef double key, weight, uniform
     cdef int64_t i, slot
     for i in range(0 if job.status else X.n):
         weight = weights[i] if weights else 1
-        key = -weight / (1 - uniform_at(seed, first + i))
-        if key < reservoir.keys[0]:
+        uniform = 1 - uniform_at(seed, first + i)
+        if weight > -reservoir.keys[0] * uniform:
+            key = -weight / uniform
             slot = reservoir.slots[0]
             sift_down(reservoir.keys, reservoir.slots, reservoir.rows.n, 0, key, slot)
             job.kernels.read_row(X, i, values)

@@ -188,6 +188,10 @@ ctypedef struct Kernels:
     void (*shortlist_many)(const Block*, const Codebook*, Scores*, int, Verdict*) noexcept nogil
     int32_t (*centers_within)(
         const Block*, const Codebook*, const Scores*, int, float, int32_t*) noexcept nogil
+    uint32_t (*rows_contested)(
+        const Block*, const Codebook*, const float*, const Verdict*, float) noexcept nogil
+    float (*distance_at_most)(
+        const Block*, const Codebook*, const float*, int, float) noexcept nogil
     uint32_t (*differing)(const int32_t*, const int32_t*) noexcept nogil
     int32_t (*spend_slack)(
         const uint16_t*, const float*, int32_t, float, float*, int32_t*) noexcept nogil

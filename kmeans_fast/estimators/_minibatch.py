@@ -15,7 +15,8 @@ from kmeans_fast._stream import Options, Stream
 from kmeans_fast.estimators._base import CenterModel, random_source, scikit_learn_warnings
 
 RANDOM_STARTS = 3  # what n_init="auto" means for the cheap starts, as in scikit-learn
-WORTH_PER_RATIO = 40  # so that the default moves centers worth under 0.4 of the median
+LARGE_SAMPLE, SEEDING_WORK = 20_000, 1 << 25  # rows, if they times k * d are not more than that
+WORTH_PER_RATIO = 30  # so that the default moves centers worth under 0.4 of the median
 
 
 class MiniBatchKMeans(CenterModel):
@@ -29,7 +30,7 @@ class MiniBatchKMeans(CenterModel):
     max_iter : int, default=100
         The most passes over X. The fit cools so as to end well within them, and does not warn.
     batch_size : int, default=1024
-        About this many rows make a batch in `fit`, but at least four for each center.
+        About this many rows make a batch in `fit`, but at least 4 to 8 for each center.
     verbose : int, default=0
         If not 0, print each batch's mean squared distance.
     compute_labels : bool, default=True
@@ -42,7 +43,8 @@ class MiniBatchKMeans(CenterModel):
         Begin the last cooling after this many batches that do not lower the smoothed inertia.
         With None, and no `tol`, the fit uses all of `max_iter`.
     init_size : int, optional
-        By default three times the larger of `batch_size` and `n_clusters`.
+        By default three times the larger of `batch_size` and `n_clusters`, and up to 20,000
+        where that is cheap.
     n_init : "auto" or int, default="auto"
         Starts that are compared on that sample. "auto" is 3 for "random", "uniform" and a
         callable, and otherwise 1.
@@ -119,7 +121,12 @@ class MiniBatchKMeans(CenterModel):
             fit = fit_minibatch(
                 TrainingSet(rows, weights, None, n_threads, 0),
                 k,
-                Seeding(self.init, self._count_starts(RANDOM_STARTS), self._sample_size(k), seed),
+                Seeding(
+                    self.init,
+                    self._count_starts(RANDOM_STARTS),
+                    self._sample_size(k, rows.shape[1]),
+                    seed,
+                ),
                 schedule,
                 self.compute_labels,
                 _print_batch if self.verbose else None,
@@ -189,9 +196,9 @@ class MiniBatchKMeans(CenterModel):
         else:
             self.labels_ = labels
 
-    def _sample_size(self, k: int) -> int:
+    def _sample_size(self, k: int, d: int) -> int:
         if self.init_size is None:
-            return 3 * max(self.batch_size, k)
+            return max(3 * self.batch_size, 3 * k, min(SEEDING_WORK // (k * d), LARGE_SAMPLE))
         size = check_int(self.init_size, "init_size")
         return size if size >= k else 3 * k
 

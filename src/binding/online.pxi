@@ -1,4 +1,4 @@
-# Mini-batches and streams. These change their arrays in place, so nothing interrupts them.
+# Mini-batches and streams. These change their arrays in place.
 
 
 def pull_means(
@@ -8,7 +8,7 @@ def pull_means(
     cdef Rows rows = selected_rows(X, selection)
     cdef const double* weight_values = weights_of(weights)
     cdef online.Means means = online.Means(rows_of(centers), NULL, &counts[0])
-    cdef Job job = new_job(n_threads, 0)
+    cdef Job job = open_job(n_threads, 0)
     if residuals is not None:
         means.residuals = <double*>rows_of(residuals).data
     with nogil:
@@ -20,6 +20,7 @@ def offer_rows(
     kept, double[::1] kept_weights, double[::1] keys, int64_t[::1] slots, X,
     const double[::1] weights, uint64_t seed, int64_t first,
 ):
+    """Cannot be interrupted, so that it can be the last step in changing a model."""
     cdef Rows rows = rows_of(X)
     cdef const double* weight_values = weights_of(weights)
     cdef online.Reservoir reservoir = online.Reservoir(

@@ -35,7 +35,7 @@ def sum_moves(
     """The change in the sums as rows leave `sources`, which may be None, for `targets`."""
     cdef Rows rows = rows_of(X)
     cdef Job job = open_job(n_threads, 0)
-    cdef const int32_t* source_labels = NULL if sources is None else &sources[0]
+    cdef const int32_t* source_labels = NULL if sources is None else <int32_t*>&sources[0]
     cdef sums.Members members = sums.Members(&rows, &targets[0], NULL, weights_of(weights))
     cdef const double[:, ::1] totals
     cdef survey.Survey found

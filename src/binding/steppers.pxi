@@ -173,7 +173,7 @@ cdef class MacQueenStepper(DenseStepper):
 
     def begin(self, centers, founders):
         self.founders = founders
-        self.macqueen.founders = NULL if founders is None else &self.founders[0]
+        self.macqueen.founders = NULL if founders is None else <int64_t*>&self.founders[0]
         return centers.astype(FLOAT64)
 
 
@@ -193,7 +193,7 @@ def fit_alone(
     cdef Rows rows = rows_of(X)
     centers = empty((n_clusters, rows.d), FLOAT32 if rows.dtype == F32 else FLOAT64)
     labels = empty(rows.n, INT32)
-    cdef const void* start = NULL if init is None else rows_of(init).data
+    cdef const void* start = NULL if init is None else <void*>rows_of(init).data
     cdef void* center_data = <void*>rows_of(centers).data
     cdef int32_t[::1] label_view = labels
     cdef unsigned char[::1] history_bytes

@@ -77,6 +77,8 @@ cdef void measure_pairs(Pairs* pairs, int count, const Rows* a, const Rows* b) n
         measure_pairs_as(pairs, count, F32, F32, a.d)
     elif a.dtype == F64 and b.dtype == F64:
         measure_pairs_as(pairs, count, F64, F64, a.d)
+    elif a.dtype == F32 and b.dtype == F64:
+        measure_pairs_as(pairs, count, F32, F64, a.d)
     elif a.dtype == U8 and b.dtype == F64:
         measure_pairs_as(pairs, count, U8, F64, a.d)
     else:

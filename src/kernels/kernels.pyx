@@ -16,6 +16,7 @@ include "pack.pxi"
 include "tile.pxi"
 include "direct.pxi"
 include "shortlist.pxi"
+include "drift.pxi"
 include "slack.pxi"
 include "boxes.pxi"
 include "limbs.pxi"
@@ -39,6 +40,8 @@ kernels.score_directly = score_directly
 kernels.shortlist = shortlist
 kernels.shortlist_many = shortlist_many
 kernels.centers_within = centers_within
+kernels.rows_contested = rows_contested
+kernels.distance_at_most = distance_at_most
 kernels.differing = differing
 kernels.spend_slack = spend_slack
 kernels.measure_slack = measure_slack

@@ -138,22 +138,6 @@ cdef void shortlist_many(
         verdict.hit_centers[h] = scores.centers[verdict.hit_centers[h]]
 
 
-cdef int32_t centers_within(
-    const Block* block, const Codebook* book, const Scores* scores, int lane, float distance,
-    int32_t* centers,
-) noexcept nogil:
-    """List the centers that may be within `distance` of one row."""
-    cdef Margin margin = margin_at(block, book, lane & -LANES)
-    cdef float cutoffs[LANES]
-    cdef int32_t place, count = 0
-    vf_store(cutoffs, cutoff(
-        &margin, vf_splat(distance), error_within(block, book, lane & -LANES, vf_splat(distance))))
-    for place in range(scores.n_centers):
-        centers[count] = scores.centers[place]
-        count += not scores.values[<int64_t>place * BLOCK + lane] > cutoffs[lane % LANES]
-    return count
-
-
 cdef uint32_t differing(const int32_t* a, const int32_t* b) noexcept nogil:
     """The lanes in which two blocks of labels differ."""
     cdef uint32_t lanes = 0
