@@ -124,7 +124,7 @@ def _compute(result: Delayed) -> Any:
 
 
 def _cut(graph: dict[Any, Any], array: Any, edges: np.ndarray, first: int, stop: int) -> Any:
-    """The parts of an array's chunks that hold these rows. All but the last are cut where they lie."""
+    """The parts of chunks that hold these rows. All but the last are cut where they lie."""
     if array is None:
         return None
     parts: list[Any] = []

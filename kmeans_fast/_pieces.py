@@ -70,7 +70,7 @@ class Pieces:
     def reduce(
         self, task: Callable[[Piece], T], combine: Callable[[T, T], T], aligned: bool = False
     ) -> T:
-        """Combine the pieces' results in order. Aligned pieces start at a multiple of SURVEY_CHUNK."""
+        """Combine the pieces' results in order. Aligned ones start at multiples of SURVEY_CHUNK."""
         return functools.reduce(combine, map(task, self._pieces(aligned)))
 
     def relabel(

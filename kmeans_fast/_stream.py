@@ -6,7 +6,7 @@ a weighted sample of all rows so far. Now and then it is clustered afresh, and t
 that clustering if it is better.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ RESERVOIR_FLOOR, RESERVOIR_BYTES = 4096, 64 << 20
 # more than rows like the old ones would have, relative to the inertia at the last review.
 REVIEW_GROWTH, REVIEW_SURPRISE = 4, 0.1
 REVIEW_ITERATIONS = 10
+LONG_CHUNK = 1024  # rows; fewer are too quick to be interrupted, and change the centers in place
 HELD_OUT = 4  # one row in so many judges a new clustering, when the reservoir is only a sample
 
 
@@ -87,8 +88,9 @@ class Stream:
         return stream
 
     def copy(self) -> "Stream":
-        arrays = {"reservoir": self.reservoir.copy(), "means": self.means and self.means.copy()}
-        return Stream(**vars(self) | arrays)
+        return replace(
+            self, reservoir=self.reservoir.copy(), means=self.means and self.means.copy()
+        )
 
     def to_plain(self) -> dict[str, Any]:
         return {
@@ -99,7 +101,7 @@ class Stream:
     @classmethod
     def from_plain(cls, state: dict[str, Any]) -> "Stream":
         means = state["means"] and Means(*state["means"])
-        stream = cls(**state | {"reservoir": Reservoir(*state["reservoir"]), "means": means})
+        stream = replace(cls(**state), reservoir=Reservoir(*state["reservoir"]), means=means)
         return stream.copy()  # joblib may have mapped the arrays read-only
 
     def learn(
@@ -121,8 +123,8 @@ class Stream:
             is_due = options.reviews and self._is_due(weight, loss, options.n_clusters)
             if is_due:
                 stream = self.copy()
-            elif len(X) >= binding.SURVEY_CHUNK:
-                stream = Stream(**vars(self) | {"means": self.means.copy()})
+            elif len(X) >= LONG_CHUNK:
+                stream = replace(self, means=self.means.copy())
             assert stream.means is not None
             binding.pull_means(*stream.means, X, None, weights, labels, n_threads)
             stream.new_weight += weight
@@ -177,7 +179,7 @@ class Stream:
             rows = np.concatenate([old_rows, X[kept]], dtype=old_rows.dtype)
             row_weights = np.concatenate([old_weights, row_weights[kept]])
         if len(rows) < k:
-            return Stream(**vars(self) | {"waiting": (rows, row_weights)})
+            return replace(self, waiting=(rows, row_weights))
         stream = self.copy()
         stream._offer(X, weights)
         # The sample is quicker, but rare rows may be missing from it.

@@ -180,7 +180,7 @@ def macqueen(
     tol: float = 1e-4,
     sample_weight: np.ndarray | None = None,
 ) -> Result:
-    """MacQueen's algorithm, from rows that are members from the outset or from centers with none."""
+    """MacQueen's algorithm, from rows, which are members at once, or from centers with none."""
     dtype = np.float32 if X.dtype == np.float32 else np.float64
     centers = (X[init] if init.ndim == 1 else init).astype(dtype).astype(np.float64)
     weights = np.ones(len(X)) if sample_weight is None else sample_weight

@@ -22,6 +22,7 @@ from kmeans_fast._core.table cimport Table, open_table
 
 
 cdef enum:
+    MEASURING_CENTERS = 64  # an exact distance takes as long as screening this many
     MAX_GROUP_VALUES = 1 << 16  # that a thread converts to float64 at once, to stay in its cache
 
 ctypedef struct Query:
@@ -136,7 +137,7 @@ cdef double assign_and_measure(
     cdef Query query = Query(
         NULL, Assignment(job, X, weights, centers, labels), labels, NULL,
         <double*>allocate(job, n_blocks * sizeof(double)))
-    plan_threads(job, X, centers.n)
+    plan_threads(job, X, centers.n + MEASURING_CENTERS)
     survey_weights(job, weights, X, "sample_weight")
     answer(&query, 1)
     return total_inertia(job, query.inertias, n_blocks)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,20 @@ def test_quickstart_with_a_16_bit_gray_image(tmp_path):
 
 def test_quickstart_names_a_missing_file(tmp_path):
     assert "error: [Errno 2] No such file" in quickstart(tmp_path, "absent.jpg").stderr
+
+
+def example(name, folder):
+    command = [sys.executable, ROOT / "examples" / name]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+
+def test_seven_customers(tmp_path):
+    assert "Labels [0, 0, 1, 1, 1, 1, 1], inertia 34.1" in example("seven_customers.py", tmp_path)
+
+
+@pytest.mark.skipif(not find_spec("faiss"), reason="needs faiss")
+def test_ivf_pq(tmp_path):
+    assert int(re.findall(r"(\d+)%", example("ivf_pq.py", tmp_path))[0]) >= 90
 
 
 @pytest.mark.parametrize(

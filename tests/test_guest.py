@@ -163,6 +163,8 @@ def test_a_fit_in_a_forked_child():
         "kmeans(X, 200_000, init='first'",
         "kmeans_plusplus(X, 200_000",
         "assign(X, X[:200_000]",
+        "kmeans(X, 20_000, init='first', algorithm='macqueen'",
+        "kmeans_batch([X[:999]] + [X] * 3, 999, init='first', tol=0",
     ],
 )
 def test_ctrl_c_answers_within_a_second(call, n_threads):

@@ -1,39 +1,45 @@
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+
+_Array: TypeAlias = np.ndarray
+_Optional: TypeAlias = np.ndarray | None
 
 PRECISIONS: tuple[str, ...]
 STAGES: tuple[str, ...]
 MAX_CLUSTERS: int
 MAX_THREADS: int
 MAX_TRIALS: int
+SURVEY_CHUNK: int
+HISTORY: np.dtype
 
 def seed_of_start(seed: int, start: int) -> int: ...
-def check_values(
-    X: np.ndarray, weights: np.ndarray | None, n_threads: int, name: bytes = b"X"
-) -> None: ...
-def assign(X: np.ndarray, centers: np.ndarray, n_threads: int) -> np.ndarray: ...
+def uniforms(seed: int, first: int, count: int) -> _Array: ...
+def check_values(X: _Array, weights: _Optional, n_threads: int, name: bytes = b"X") -> None: ...
+def assign(X: _Array, centers: _Array, n_threads: int, first_row: int = 0) -> _Array: ...
 def assign_and_measure(
-    X: np.ndarray, centers: np.ndarray, weights: np.ndarray | None, n_threads: int
-) -> tuple[np.ndarray, float]: ...
+    X: _Array, centers: _Array, weights: _Optional, n_threads: int
+) -> tuple[_Array, float]: ...
 def nearest(
-    X: np.ndarray, centers: np.ndarray, distances: np.ndarray, indices: np.ndarray, n_threads: int
-) -> None: ...
-def all_distances(X: np.ndarray, centers: np.ndarray, out: np.ndarray, n_threads: int) -> None: ...
-def update_centers(
-    centers: np.ndarray,
-    counts: np.ndarray,
-    X: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray | None,
+    X: _Array,
+    centers: _Array,
+    rank: int,
     n_threads: int,
+    first_row: int = 0,
+    selection: _Optional = None,
+) -> tuple[_Array, _Array]: ...
+def all_distances(
+    X: _Array, centers: _Array, out: _Array, n_threads: int, first_row: int = 0
+) -> None: ...
+def update_centers(
+    centers: _Array, counts: _Array, X: _Array, labels: _Array, weights: _Optional, n_threads: int
 ) -> None: ...
 
 class Step:
     @property
     def n_iter(self) -> int: ...
     @property
-    def centers(self) -> np.ndarray: ...
+    def centers(self) -> _Array: ...
     @property
     def inertia(self) -> float: ...
     @property
@@ -43,22 +49,84 @@ class StoppingRule:
     def __init__(self, variance: float, tol: float, inertia_tol: float) -> None: ...
     def reached(self, step: Step) -> bool: ...
 
-class DenseStepper:
-    def __init__(
-        self,
-        X: np.ndarray,
-        n_clusters: int,
-        weights: np.ndarray | None,
-        selection: np.ndarray | None,
-        n_threads: int,
-        max_memory: int,
-    ) -> None: ...
+class Stepper:
     @property
     def variance(self) -> float: ...
     @property
     def plan(self) -> dict[str, Any]: ...
-    def seed(self, seed: int, n_trials: int) -> tuple[np.ndarray, int]: ...
-    def step(self, centers: np.ndarray) -> Step: ...
-    def finish(
-        self, centers: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, int]: ...
+    def begin(self, centers: _Array, founders: _Optional) -> _Array: ...
+    def step(self, centers: _Array) -> Step: ...
+    def finish(self, centers: _Array) -> tuple[_Array, Any, float, _Array, int]: ...
+
+class DenseStepper(Stepper):
+    def __init__(
+        self,
+        X: _Array,
+        n_clusters: int,
+        weights: _Optional,
+        selection: _Optional,
+        n_threads: int,
+        max_memory: int,
+        spare_memory: int = 0,
+        in_order: bool = False,
+    ) -> None: ...
+    def seed(self, seed: int, n_trials: int) -> tuple[_Array, int]: ...
+
+class MacQueenStepper(DenseStepper): ...
+
+def fit_alone(
+    X: _Array,
+    n_clusters: int,
+    init: _Optional,
+    weights: _Optional,
+    seed: int,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    inertia_tol: float,
+    n_threads: int,
+    called_off: bytearray | None,
+) -> tuple[tuple[_Array, _Array, float, int, bool, _Array, _Array], int]: ...
+
+class PieceStepper(Stepper):
+    def __init__(
+        self, passes: Any, sample: _Array, n_rows: int, n_clusters: int, weights: _Optional
+    ) -> None: ...
+
+def survey_piece(
+    X: _Array,
+    weights: _Optional,
+    weight_scale: float,
+    origin: _Array,
+    n_threads: int,
+    first_row: int,
+) -> _Array: ...
+def sum_moves(
+    X: _Array, weights: _Optional, sources: _Optional, targets: _Array, outline: Any, n_threads: int
+) -> _Array: ...
+def measure_piece(
+    X: _Array, weights: _Optional, labels: _Array, centers: _Array, n_threads: int
+) -> float: ...
+def farthest_in_piece(
+    X: _Array, weights: _Optional, labels: _Array, centers: _Array, count: int, n_threads: int
+) -> _Array: ...
+def pull_means(
+    centers: _Array,
+    residuals: _Optional,
+    counts: _Array,
+    X: _Array,
+    selection: _Optional,
+    weights: _Optional,
+    labels: _Array,
+    n_threads: int,
+) -> None: ...
+def offer_rows(
+    kept: _Array,
+    kept_weights: _Array,
+    keys: _Array,
+    slots: _Array,
+    X: _Array,
+    weights: _Optional,
+    seed: int,
+    first: int,
+) -> None: ...

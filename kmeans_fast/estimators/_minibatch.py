@@ -1,5 +1,6 @@
 """A drop-in replacement for scikit-learn's MiniBatchKMeans."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -178,7 +179,7 @@ class MiniBatchKMeans(CenterModel):
         if stream is not None and stream.means is not None:  # the user has replaced the centers
             start = fixed_start(centers, stream.means.centers, k)
             assert start is not None
-            return Stream(**vars(stream) | {"means": Means.at(start.centers, stream.means.counts)})
+            return replace(stream, means=Means.at(start.centers, stream.means.counts))
         seed = _options.as_seed(random_source(self.random_state))
         if centers is not None and hasattr(self, "_counts"):
             return Stream.after_fit(seed, Means.at(centers, self._counts), self._fit_inertia)
@@ -192,7 +193,7 @@ class MiniBatchKMeans(CenterModel):
 
     def _keep_labels(self, labels: Any) -> None:
         if labels is None:
-            vars(self).pop("labels_", None)
+            self.__dict__.pop("labels_", None)
         else:
             self.labels_ = labels
 

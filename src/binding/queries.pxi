@@ -38,9 +38,7 @@ def assign(X, centers, int n_threads, int64_t first_row=0):
     return labels
 
 
-def assign_and_measure(
-    X, centers, const double[::1] weights, int n_threads, int64_t first_row=0
-):
+def assign_and_measure(X, centers, const double[::1] weights, int n_threads):
     cdef Rows rows = rows_of(X), center_rows = rows_of(centers)
     cdef const double* weight_values = weights_of(weights)
     cdef Job job = open_job(n_threads, 0)
@@ -49,7 +47,7 @@ def assign_and_measure(
     cdef int32_t[::1] out = labels
     with nogil:
         inertia = query.assign_and_measure(&job, &rows, weight_values, &center_rows, &out[0])
-    close_and_check_from(&job, first_row)
+    close_and_check(&job)
     return labels, inertia
 
 
