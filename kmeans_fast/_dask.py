@@ -98,7 +98,7 @@ class DaskPieces(Pieces):
         # To align the pieces, fewer than SURVEY_CHUNK rows travel across each edge.
         cuts = edges.copy()
         cuts[:-1] -= cuts[:-1] % (binding.SURVEY_CHUNK if aligned else 1)
-        results = []
+        results: list[tuple[str, int]] = []
         for first, stop in itertools.pairwise(np.unique(cuts).tolist()):
             parts = [_cut(graph, array, edges, first, stop) for array in arrays]
             key = (name, len(results))
@@ -157,4 +157,4 @@ def _run(task: Callable[..., T], n_threads: int, first: int, *arrays: Any) -> T:
 
 def _join(parts: list[np.ndarray]) -> np.ndarray:
     """What comes off the wire may be unaligned."""
-    return np.require(parts[0] if len(parts) == 1 else np.concatenate(parts), requirements="CA")
+    return np.require(parts[0] if len(parts) == 1 else np.concatenate(parts), None, ["C", "A"])

@@ -144,7 +144,7 @@ def _draw_sample(
         binding.check_values(X, None, n_threads)
     middle = (X[some].astype(np.float64) / len(some)).sum(axis=0, keepdims=True)
     chances = binding.nearest(X, in_center_dtype(middle, X), 1, n_threads)[0][:, 0]
-    shares = 1 / len(X) if weights is None else weights / weights.sum()
+    shares: Any = 1 / len(X) if weights is None else weights / weights.sum()
     chances *= chances
     chances *= shares
     chances /= chances.sum() or 1
@@ -220,7 +220,8 @@ class Training:
         self.unit = 1.0 if weights is None else weights.max()  # keeps the counts from overflow
         self.total_weight = len(X) if weights is None else weights.sum()
         # Estimates by center: its share of the weight, and that times its mean squared distance.
-        self.shares, self.losses = np.zeros(self.k), np.zeros(self.k)
+        self.shares: np.ndarray = np.zeros(self.k)
+        self.losses: np.ndarray = np.zeros(self.k)
         self.recent = np.zeros((2, self.k))  # the same since the last review, not yet as shares
         self.n_recent = 0
         self.witnesses = np.full(self.k, -1)  # a row that each center has won

@@ -106,7 +106,7 @@ def _join_surveys(left: Any, right: Any) -> Any:
     for side in (left, right):
         if isinstance(side, ValueError):
             return side
-    by_field = (np.minimum, np.maximum, np.minimum, add, add)
+    by_field: Any = (np.minimum, np.maximum, np.minimum, add, add)
     with np.errstate(all="ignore"):  # the core reports overflow
         return np.array([join(a, b) for join, a, b in zip(by_field, left, right, strict=True)])
 

@@ -42,9 +42,9 @@ class TrainingSet(NamedTuple):
 
     def pieces(self) -> Pieces:
         X, weights, selection, n_threads, max_memory = self
-        if isinstance(X, Pieces) and selection is None:
-            return X
         if isinstance(X, Pieces):
+            if selection is None:
+                return X
             pieces = Pieces(X[selection], n_threads, max_memory)
         else:
             pieces = Pieces(X, n_threads, max_memory, selection)

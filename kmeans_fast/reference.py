@@ -7,7 +7,7 @@ inertia agrees to rounding. Input must be clean: nothing here checks it.
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -185,7 +185,7 @@ def macqueen(
     centers = (X[init] if init.ndim == 1 else init).astype(dtype).astype(np.float64)
     weights = np.ones(len(X)) if sample_weight is None else sample_weight
     max_shift = _max_shift(X, weights, tol)
-    exact = np.frompyfunc(Fraction, 1, 1)
+    exact: Any = np.frompyfunc(Fraction, 1, 1)
     sums, totals = exact(np.zeros(centers.shape)), exact(np.zeros(len(centers)))
     labels = np.full(len(X), -1)
 
@@ -204,7 +204,7 @@ def macqueen(
     while n_iter < max_iter:
         n_iter += 1
         old_labels, old_centers = labels.copy(), centers.copy()
-        for row in np.flatnonzero(weights):
+        for row in np.flatnonzero(weights).tolist():
             is_last = labels[row] >= 0 and totals[labels[row]] == Fraction(weights[row])
             target = int(squared_distances(X[row], centers).argmin())
             if target != labels[row] and not is_last:
