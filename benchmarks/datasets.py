@@ -15,6 +15,11 @@ GRAY_IMAGES = "camera brick grass gravel".split()
 BUILDERS: dict[str, Callable[[], np.ndarray]] = {}
 
 
+def public(name: str) -> Path:
+    """A file in the folder of public benchmark data that KMEANS_FAST_PUBLIC names."""
+    return Path(os.environ["KMEANS_FAST_PUBLIC"], name)
+
+
 def load(name: str) -> np.ndarray:
     """Return the named input as a C-contiguous array, building it on first use."""
     path = CACHE / f"{name}.npy"

@@ -26,6 +26,18 @@ cdef extern from "kmeans_fast.h" nogil:
         KMF_FLOAT16
         KMF_UINT8
 
+        KMF_EUCLIDEAN
+        KMF_COSINE
+        KMF_MANHATTAN
+        KMF_MINKOWSKI
+        KMF_HAMMING
+
+        KMF_AUTO
+        KMF_MEAN
+        KMF_MEDIAN
+        KMF_MODE
+        KMF_MEDOID
+
     ctypedef struct kmf_matrix:
         const void* data
         int64_t n_rows
@@ -52,6 +64,9 @@ cdef extern from "kmeans_fast.h" nogil:
         int64_t max_iter
         double tol
         double inertia_tol
+        int64_t metric
+        double p
+        int64_t center
 
     ctypedef struct kmf_step:
         int64_t n_iter

@@ -13,12 +13,21 @@ from kmeans_fast._warnings import ConvergenceWarning
 
 if TYPE_CHECKING:
     from kmeans_fast import reference
-    from kmeans_fast.estimators import KMeans, MiniBatchKMeans
+    from kmeans_fast.estimators import (
+        ConsensusClustering,
+        KMeans,
+        KMedoids,
+        KModes,
+        MiniBatchKMeans,
+    )
 
 __all__ = [
+    "ConsensusClustering",
     "ConvergenceWarning",
     "KMeans",
     "KMeansResult",
+    "KMedoids",
+    "KModes",
     "MiniBatchKMeans",
     "Step",
     "assign",

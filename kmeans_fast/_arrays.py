@@ -137,6 +137,8 @@ def _from_container(data: Any, name: str) -> np.ndarray:
         )
     if hasattr(data, "collect"):
         raise TypeError(f"{name} is a lazy frame. Pass the result of .collect().")
+    if hasattr(data, "npartitions") and hasattr(data, "columns"):
+        raise TypeError(f"{name} is a Dask frame, which this call needs in memory: use .compute().")
     if is_chunked(data):
         _check_fits(np.prod(data.shape) * data.dtype.itemsize, name)
         return as_array(data[:] if data.shape else data, name)

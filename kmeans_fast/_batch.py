@@ -1,5 +1,6 @@
 """Many independent problems, with the threads across them."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -75,7 +76,7 @@ def kmeans_batch(
                 raise kind(f"Problem {i}: {error}") from error
         return outcomes
 
-    work = _options.check_int(n_clusters, "n_clusters") * sum(np.size(X) for X in stack)
+    work = _options.check_int(n_clusters, "n_clusters") * sum(map(_size, stack))
     if min(n_threads, count) <= 1 or work < LEAST_SHARED_WORK * count:
         outcomes = fit_group(range(count), None)
     else:
@@ -91,6 +92,10 @@ def kmeans_batch(
     return [result for result, _ in outcomes]
 
 
+def _size(X: Any) -> float:
+    return math.prod(getattr(X, "shape", (0,)))
+
+
 def _has_starts(init: Any) -> bool:
     """Whether `init` holds centers for each problem."""
     if isinstance(init, list | tuple):
@@ -99,6 +104,8 @@ def _has_starts(init: Any) -> bool:
 
 
 def _for_each(values: Any, count: int, name: str) -> Any:
+    if not hasattr(values, "__len__"):
+        raise TypeError(f"{name} must have an entry for each problem, but is {values!r}.")
     if len(values) != count:
         raise ValueError(f"{name} is for {len(values)} problems, but stack has {count}.")
     return values

@@ -20,28 +20,30 @@ from dask.task_spec import List, Task, TaskRef
 
 from kmeans_fast._arrays import as_matrix
 from kmeans_fast._core import binding
-from kmeans_fast._pieces import Piece, Pieces, RowFunction, T, assign_rows
+from kmeans_fast._geometry import Geometry, as_measured
+from kmeans_fast._pieces import Piece, Pieces, RowFunction, T, as_piece, assign_rows
 
 FAN_IN = 16  # results that one task combines
 
 
 class DaskPieces(Pieces):
     def __init__(self, data: Any, n_threads: int) -> None:
-        if hasattr(data, "to_dask_array"):
-            data = data.to_dask_array(lengths=True)
+        if hasattr(data, "to_dask_array"):  # a frame, whose dtype follows from its columns'
+            meta = as_matrix(data._meta_nonempty)[:0]
+            data = data.map_partitions(_frame_rows, meta.dtype, meta=meta)
         if np.isnan(data.shape).any():
             data = data.copy().compute_chunk_sizes()
         # Dask runs a task on each core already.
         super().__init__(data, n_threads or 1)
-        self.lazy = data.rechunk({1: -1}).map_blocks(
-            _convert, self.dtype, meta=np.empty((0, 0), self.dtype)
-        )
+        data = data.rechunk({1: -1})
+        self.lazy = data.map_blocks(_convert, self.dtype, meta=np.empty((0, 0), self.dtype))
         self.rows = self.lazy
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(self.rows[indices].compute())
 
     def begin_fit(self, weights: np.ndarray | None) -> None:
+        super().begin_fit(None)
         if weights is not None:
             self.weights = da.from_array(weights, self.rows.chunks[:1], name=False)
         # A cluster spills to disk what does not fit. The local schedulers would run out of memory.
@@ -71,7 +73,8 @@ class DaskPieces(Pieces):
         return self.apply(functools.partial(assign_rows, centers.copy()), np.int32)
 
     def apply(self, function: RowFunction, dtype: Any, *columns: int) -> Any:
-        return self._apply(self.lazy, function, dtype, *columns)
+        measuring = functools.partial(_in_geometry, self.geometry, function)
+        return self._apply(self.lazy, measuring, dtype, *columns)
 
     # The graphs are written out, since the layers of the array API would triple the tasks.
 
@@ -140,8 +143,18 @@ def _cut(graph: dict[Any, Any], array: Any, edges: np.ndarray, first: int, stop:
     return List(*parts)
 
 
-def _convert(chunk: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    return as_matrix(chunk) if len(chunk) else np.empty(chunk.shape, dtype)
+def _frame_rows(frame: Any, dtype: np.dtype) -> np.ndarray:
+    return as_matrix(frame) if len(frame) else np.empty(frame.shape, dtype)
+
+
+def _convert(chunk: np.ndarray, dtype: np.dtype, block_info: Any) -> np.ndarray:
+    return as_piece(chunk, block_info[None]["chunk-shape"], dtype)
+
+
+def _in_geometry(
+    geometry: Geometry, function: RowFunction, rows: np.ndarray, n_threads: int, first: int
+) -> np.ndarray:
+    return function(as_measured(rows, geometry, n_threads), n_threads, first)
 
 
 def _apply_to_chunk(

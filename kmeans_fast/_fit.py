@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast import _options
-from kmeans_fast._arrays import as_matrix, as_weights, center_dtype, is_mapped
+from kmeans_fast._arrays import as_weights, center_dtype, is_mapped
 from kmeans_fast._core import binding
-from kmeans_fast._core.binding import DenseStepper, MacQueenStepper, PieceStepper, Stepper
+from kmeans_fast._core.binding import DenseStepper, MacQueenStepper, Matrix, PieceStepper, Stepper
+from kmeans_fast._geometry import as_measured, check_geometry, data_of
 from kmeans_fast._hardware import spare_memory_for
 from kmeans_fast._loop import Callback, KMeansResult, Loop, too_few_rows
 from kmeans_fast._options import RandomSource, as_seed, check_int
@@ -32,6 +33,9 @@ def kmeans(
     tol: float = 1e-4,
     inertia_tol: float = 0.0,
     algorithm: str = "lloyd",
+    metric: str = "euclidean",
+    p: float = 2.0,
+    center: str = "auto",
     sample_weight: Any = None,
     max_samples: int | None = None,
     random_state: RandomSource = None,
@@ -44,7 +48,7 @@ def kmeans(
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n_features)
+    X : array-like or sparse matrix of shape (n_samples, n_features)
         Never written to. float32, float64, float16 and uint8 with contiguous rows are used in
         place; anything else is converted once. Chunked arrays (h5py, zarr) are read a piece at a
         time, and a Dask array is clustered where it lies.
@@ -68,6 +72,15 @@ def kmeans(
         The first two are names for the same result: bounds are used wherever they save time.
         "macqueen" visits the rows in order and moves a center whenever a row joins or leaves it;
         an iteration is then one pass.
+    metric : {"euclidean", "cosine", "manhattan", "minkowski", "hamming"}, default="euclidean"
+        The inertia sums squared distances for the first, and plain distances for the others.
+        Cosine distance is 1 - cos, and Hamming distance counts the columns that differ.
+    p : float, default=2.0
+        For "minkowski": at least 1, or infinity.
+    center : {"auto", "mean", "median", "mode", "medoid"}, default="auto"
+        "auto" is the median for Manhattan, the mode for Hamming, and otherwise the mean, which for
+        cosine is that of the unit rows, normalized. "medoid" is the member nearest to the mean.
+        If the centers come back to an earlier state, the start ends in its best one.
     sample_weight : array-like of shape (n_samples,), optional
         Finite and not negative. A row of weight 0 gets a label and affects nothing else.
     max_samples : int, optional
@@ -90,17 +103,23 @@ def kmeans(
     """
     n_threads = _options.check_threads(n_threads)
     max_memory = _options.check_memory(max_memory)
-    X = as_rows(X, n_threads, max_memory)
+    X = as_rows(X, n_threads, max_memory, check_geometry(metric, p, center))
     n_clusters = _options.check_n_clusters(n_clusters, len(X))
     n_init = check_int(n_init, "n_init")
     loop = Loop(max_iter, tol, inertia_tol, callback)
-    if algorithm not in ALGORITHMS:
-        raise ValueError(f"algorithm must be one of {ALGORITHMS}, not {algorithm!r}.")
+    if (
+        algorithm != "lloyd"
+        and _options.check_choice(algorithm, "algorithm", ALGORITHMS) == "macqueen"
+    ):
+        if type(X) is Matrix:
+            raise ValueError(
+                'algorithm="macqueen" is not for sparse X, other metrics or other centers.'
+            )
     given = fixed_start(init, X, n_clusters)
     n_init = count_starts(n_init, given is not None)
     seed = as_seed(random_state)
     weights = as_weights(sample_weight, len(X))
-    if type(X) is not np.ndarray:
+    if isinstance(X, Pieces):
         X.begin_fit(weights)
     selection = None
     if max_samples is not None:
@@ -156,15 +175,17 @@ def open_stepper(data: TrainingSet, n_clusters: int, algorithm: str = "lloyd") -
     if isinstance(X, Pieces):
         if algorithm == "macqueen":
             raise ValueError(
-                'algorithm="macqueen" needs X in memory or in a memory map, or else max_samples. '
-                "MiniBatchKMeans.partial_fit takes running means over pieces."
+                'algorithm="macqueen" needs X in memory or in a memory map, or else a max_samples '
+                "below its rows. MiniBatchKMeans.partial_fit takes running means over pieces."
             )
         _check_room(max_memory, X.least_memory(n_clusters), "this fit")
         return PieceStepper(
             Passes(X), np.zeros((1, X.shape[1]), X.dtype), len(X), n_clusters, weights
         )
     spare = spare_memory_for(X.nbytes)
-    on_disk = bool(max_memory or spare) and X.nbytes > (max_memory or spare) and is_mapped(X)
+    on_disk = (
+        bool(max_memory or spare) and X.nbytes > (max_memory or spare) and is_mapped(data_of(X))
+    )
     kind = MacQueenStepper if algorithm == "macqueen" else DenseStepper
     return kind(X, n_clusters, weights, selection, n_threads, max_memory, spare, on_disk)
 
@@ -175,7 +196,7 @@ def _check_room(max_memory: int, needed: int, purpose: str) -> None:
 
 
 def _draw_sample(
-    X: "np.ndarray | Pieces", weights: np.ndarray | None, size: int, seed: int, n_threads: int
+    X: Any, weights: np.ndarray | None, size: int, seed: int, n_threads: int
 ) -> np.ndarray | None:
     """The ascending indices of `size` rows that have weight, or None if there are no more."""
     population = len(X) if weights is None else np.flatnonzero(weights)
@@ -191,6 +212,8 @@ def kmeans_plusplus(
     X: Any,
     n_clusters: int,
     *,
+    metric: str = "euclidean",
+    p: float = 2.0,
     sample_weight: Any = None,
     random_state: RandomSource = None,
     n_local_trials: int | None = None,
@@ -203,7 +226,7 @@ def kmeans_plusplus(
 
     Parameters
     ----------
-    X, n_clusters, sample_weight, random_state, n_threads, max_memory
+    X, n_clusters, metric, p, sample_weight, random_state, n_threads, max_memory
         As in `kmeans`.
     n_local_trials : int, optional
         Rows drawn for each center, at most 32, of which the one that lowers the inertia most is
@@ -215,14 +238,14 @@ def kmeans_plusplus(
     indices : int64 ndarray of shape (n_clusters,)
         Their rows in X. If distinct rows run out, the first is repeated, with a warning.
     """
-    X = as_matrix(X)
+    limits = _options.check_threads(n_threads), _options.check_memory(max_memory)
+    X = as_measured(X, check_geometry(metric, p), limits[0])
     n_clusters = _options.check_n_clusters(n_clusters, len(X))
     n_trials = 0
     if n_local_trials is not None:
         n_trials = check_int(n_local_trials, "n_local_trials", most=binding.MAX_TRIALS)
     seed = as_seed(random_state)
     weights = as_weights(sample_weight, len(X))
-    limits = _options.check_threads(n_threads), _options.check_memory(max_memory)
     stepper = open_stepper(TrainingSet(X, weights, None, *limits), n_clusters)
     assert isinstance(stepper, DenseStepper)
     indices, n_distinct = stepper.seed(seed, n_trials)

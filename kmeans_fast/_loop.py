@@ -21,7 +21,7 @@ class KMeansResult(NamedTuple):
     labels : int32 ndarray of shape (n_samples,)
         The nearest of `centers` to each row. Ties go to the lowest index. Lazy for Dask input.
     inertia : float
-        The weighted sum of squared distances from the rows to their centers.
+        The weighted sum of distances from the rows to their centers, squared if Euclidean.
     n_iter : int
         The iterations of the start that was kept.
     converged : bool

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._arrays import in_center_dtype
+from kmeans_fast._arrays import center_dtype
 from kmeans_fast._core import binding
 from kmeans_fast._fit import count_starts, kmeans, open_stepper
+from kmeans_fast._geometry import as_costs, data_of, geometry_of, is_sparse, like
 from kmeans_fast._loop import too_few_rows
 from kmeans_fast._options import check_int
-from kmeans_fast._queries import check_weights
+from kmeans_fast._queries import check_weights, nearest_one
 from kmeans_fast._starts import TrainingSet, fixed_start
 from kmeans_fast._warnings import collect_warnings, warn
 
@@ -27,6 +28,7 @@ START_ROWS = 10
 # Rows for each center: with fewer, packing the centers outweighs the search. A batch grows from
 # the one to the other where a pass still has this many.
 LEAST_BATCH, AMPLE_BATCH, BATCHES_PER_PASS = 4, 8, 24
+SPARSE_BATCHES = 8  # at least, in a pass
 MEMORY = 7  # rows that a center remembers while the fit is hot; fewer shake it more
 COOLING_ROWS = 2000  # for each center, or as many as COOLING_PASSES have, before a fit may end
 COOLING_PASSES = 8
@@ -98,20 +100,21 @@ def fit_minibatch(
 ) -> MiniBatchResult:
     """Without `label`, the counts and the inertia are estimates."""
     X, weights, _, n_threads, _ = data
-    check_weights(weights)
-    if weights is not None and not weights.any():
-        raise ValueError("sample_weight is all zeros: at least one weight must be positive.")
+    check_weights(weights, any_needed=True)
+    if getattr(X, "scales", None) is not None and not X.scales.all():
+        binding.check_values(X, None, n_threads)
+        if not (weights := (X.scales > 0) * (1.0 if weights is None else weights)).any():
+            raise ValueError("Every row of X that has weight is all zeros, so has no direction.")
     sample, shares = _draw_sample(X, weights, seeding, n_threads)
-    rows = X[sample]
-    centers = _start(X, rows, shares, k, seeding, n_threads)
+    centers = _start(X, sample, shares, k, seeding, n_threads)
     if schedule.tol:
-        squares = (
-            binding.nearest(rows, np.average(rows, 0, shares)[None], 1, n_threads)[0][:, 0] ** 2
-        )
-        schedule = schedule._replace(
-            tol=schedule.tol * np.average(squares, None, shares) / X.shape[1]
-        )
+        variance = binding.DenseStepper(X, 1, shares, sample, n_threads, 0).variance
+        schedule = schedule._replace(tol=schedule.tol * variance)
     least = np.clip(len(X) // BATCHES_PER_PASS, LEAST_BATCH * k, AMPLE_BATCH * k)
+    if is_sparse(X):  # each batch also costs a pass over the dense centers
+        least = max(
+            least, min(k * X.shape[1] // (X.data.nnz // len(X) + 1), len(X) // SPARSE_BATCHES)
+        )
     batches = Batches(len(X), weights, max(schedule.batch_size, int(least)), seeding.seed)
     training = Training(X, weights, Means.at(centers), batches, n_threads)
     training.take_prior(sample, shares)
@@ -132,7 +135,7 @@ def fit_minibatch(
 
 
 def _draw_sample(
-    X: np.ndarray, weights: np.ndarray | None, seeding: Seeding, n_threads: int
+    X: Any, weights: np.ndarray | None, seeding: Seeding, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows to seed from, and the share of the weight that each stands for. Checks X on the way.
 
@@ -140,12 +143,12 @@ def _draw_sample(
     the few far rows that hold much of the inertia are not missed.
     """
     some = next(iter(Batches(len(X), weights, MIDDLE_ROWS, seeding.seed)))
-    if not np.isfinite(X[some]).all():
+    middle = Means.at(np.zeros((1, X.shape[1]), center_dtype(X)))
+    binding.pull_means(*middle, X, some, None, np.zeros(len(some), np.int32), 1)
+    if not np.isfinite(middle.centers).all():
         binding.check_values(X, None, n_threads)
-    middle = (X[some].astype(np.float64) / len(some)).sum(axis=0, keepdims=True)
-    chances = binding.nearest(X, in_center_dtype(middle, X), 1, n_threads)[0][:, 0]
+    chances = as_costs(X, nearest_one(X, middle.centers, n_threads)[0])
     shares: Any = 1 / len(X) if weights is None else weights / weights.sum()
-    chances *= chances
     chances *= shares
     chances /= chances.sum() or 1
     chances += shares
@@ -160,21 +163,22 @@ def _draw_sample(
 
 
 def _start(
-    X: np.ndarray, rows: np.ndarray, shares: np.ndarray, k: int, seeding: Seeding, n_threads: int
+    X: Any, sample: np.ndarray, shares: np.ndarray, k: int, seeding: Seeding, n_threads: int
 ) -> np.ndarray:
     given = fixed_start(seeding.init, X, k)
     n_init = count_starts(check_int(seeding.n_init, "n_init"), given is not None)
     if given:
         binding.check_values(given.centers, None, 1, b"init")
         return given.centers
-    at_least_k = np.arange(max(len(rows), k)) % len(rows)
+    at_least_k = np.arange(max(len(sample), k)) % len(sample)
     with collect_warnings():
         return kmeans(
-            rows[at_least_k],
+            data_of(X)[sample[at_least_k]],
             k,
             init=seeding.init,
             n_init=n_init,
-            max_iter=START_ITERATIONS if len(rows) > START_ROWS * k else 1,
+            max_iter=START_ITERATIONS if len(sample) > START_ROWS * k else 1,
+            metric=geometry_of(X).metric,
             sample_weight=shares[at_least_k],
             random_state=seeding.seed,
             n_threads=n_threads or None,
@@ -208,7 +212,7 @@ class Training:
 
     def __init__(
         self,
-        X: np.ndarray,
+        X: Any,
         weights: np.ndarray | None,
         means: Means,
         batches: Batches,
@@ -229,10 +233,9 @@ class Training:
 
     def take_prior(self, sample: np.ndarray, shares: np.ndarray) -> None:
         """First estimates, from the sample that the centers were seeded on."""
-        found = binding.nearest(self.X, self.means.centers, 1, self.n_threads, 0, sample)
-        distances, labels = (array[:, 0] for array in found)
+        distances, labels = nearest_one(self.X, self.means.centers, self.n_threads, sample)
         self.shares = np.bincount(labels, shares, self.k)
-        self.losses = np.bincount(labels, shares * np.square(distances), self.k)
+        self.losses = np.bincount(labels, shares * as_costs(self.X, distances), self.k)
         self.witnesses[labels] = sample
         mean_weight = self.total_weight / self.unit / self.batches.n_rows
         self.means.counts[:] = np.minimum(np.bincount(labels, None, self.k), MEMORY) * mean_weight
@@ -270,7 +273,7 @@ class Training:
         has_witness = np.zeros(self.k, bool)
         batches = itertools.islice(self.batches, min(self.batches.per_pass, WITNESS_BATCHES))
         for batch in itertools.chain([witnesses[witnesses >= 0]], batches):
-            labels = binding.nearest(self.X, centers, 1, self.n_threads, 0, batch)[1][:, 0]
+            labels = nearest_one(self.X, centers, self.n_threads, batch)[1]
             has_witness[labels], witnesses[labels] = True, batch
             if has_witness.all():
                 return True
@@ -281,8 +284,8 @@ class Training:
 
     def _learn(self, batch: np.ndarray, heat: float) -> float:
         """Return the batch's mean squared distance to the centers that it met."""
-        distances, labels = binding.nearest(self.X, self.means.centers, 1, self.n_threads, 0, batch)
-        squares, labels = np.square(distances[:, 0]) / self.batches.n_rows, labels[:, 0]
+        distances, labels = nearest_one(self.X, self.means.centers, self.n_threads, batch)
+        squares = as_costs(self.X, distances) / self.batches.n_rows
         wins = sizes = np.bincount(labels, minlength=self.k)
         weights = None
         if self.weights is not None:
@@ -310,8 +313,9 @@ class Training:
     def _revive(self, least_worth: float) -> None:
         centers, residuals, counts = self.means
         # About what the inertia would gain if a center's rows went to the next center.
-        gaps, neighbors = (a[:, 1] for a in binding.nearest(centers, centers, 2, self.n_threads))
-        worth = self.shares * np.square(gaps)
+        found = binding.nearest(like(self.X, centers, self.n_threads), centers, 2, self.n_threads)
+        gaps, neighbors = (array[:, 1] for array in found)
+        worth = self.shares * as_costs(self.X, gaps)
         self.grace -= 1
         by_worth = np.argsort(worth, kind="stable")
         shares = np.cumsum(self.shares[by_worth])
@@ -330,6 +334,9 @@ class Training:
         offsets = SPLIT * (self.X[self.witnesses[costly]].astype(np.float64) - centers[costly])
         centers[idle] = centers[costly] + offsets
         centers[costly] -= offsets
+        halves = np.concatenate([idle, costly])
+        if len(halves) and geometry_of(self.X).metric == "cosine":
+            centers[halves] = like(self.X, centers, self.n_threads)[halves]
         for shared in (counts, self.shares, self.losses):
             shared[idle] = shared[costly] = shared[costly] / 2
         self.grace[idle] = self.grace[costly] = GRACE

@@ -24,6 +24,12 @@ def check_int(value: Any, name: str, least: int = 1, most: int = (1 << 63) - 1) 
     return value
 
 
+def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, not {value!r}.")
+    return value
+
+
 def check_tolerance(value: Any, name: str) -> float:
     if type(value) is not float and type(value) is not int and not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")

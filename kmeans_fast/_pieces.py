@@ -9,15 +9,14 @@ import numpy as np
 
 from kmeans_fast._arrays import as_matrix, check_shape, is_chunked
 from kmeans_fast._core import binding
+from kmeans_fast._geometry import EUCLIDEAN, Geometry, as_measured, is_sparse
 
 PIECE_BYTES = 32 << 20  # larger pieces leave the cache; smaller ones pay more for each read
 ROW_OVERHEAD = 48  # bytes of labels, distances and the like for each row of a piece
 LEAST_PIECES = 4
 
 T = TypeVar("T")
-RowFunction = Callable[
-    [np.ndarray, int, int], np.ndarray
-]  # of rows, n_threads and the first's index
+RowFunction = Callable[[Any, int, int], np.ndarray]  # of rows, n_threads and the first's index
 
 
 class Piece(NamedTuple):
@@ -42,6 +41,7 @@ class Pieces:
         self.itemsize = self.dtype.itemsize
         self.n_threads = n_threads
         self.max_memory = max_memory
+        self.geometry = EUCLIDEAN
         self.weights: Any = None
         self.labels: Any = None
 
@@ -61,6 +61,11 @@ class Pieces:
         return taken
 
     def begin_fit(self, weights: np.ndarray | None) -> None:
+        if self.geometry != EUCLIDEAN:
+            raise ValueError(
+                "On chunked and Dask arrays, fits and scores take only the euclidean metric with "
+                "mean centers. Load X, or map it into memory."
+            )
         self.weights = weights
 
     def least_memory(self, n_clusters: int) -> int:
@@ -101,7 +106,8 @@ class Pieces:
         """A function that gives one result for each row, on all rows."""
         results = np.empty((len(self), *columns), dtype)
         for rows, first, *_ in self._pieces(aligned=False):
-            results[first : first + len(rows)] = function(rows, self.n_threads, first)
+            measured = as_measured(rows, self.geometry, self.n_threads)
+            results[first : first + len(rows)] = function(measured, self.n_threads, first)
         return results
 
     def _step(self) -> int:
@@ -112,8 +118,9 @@ class Pieces:
         return step - step % stored if isinstance(stored, int) and stored < step else step
 
     def _read(self, rows: slice) -> np.ndarray:
-        return as_matrix(
-            np.asanyarray(self.data[rows if self.selection is None else self.selection[rows]])
+        chosen = rows if self.selection is None else self.selection[rows]
+        return as_piece(
+            np.asanyarray(self.data[chosen]), (rows.stop - rows.start, self.shape[1]), self.dtype
         )
 
     def _pieces(self, aligned: bool) -> Iterator[Piece]:
@@ -126,16 +133,30 @@ class Pieces:
             yield Piece(self._read(rows), first, weights, labels, self.n_threads)
 
 
+def as_piece(chunk: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """What an array gave for some of its rows, which need not be what it declared."""
+    if chunk.shape != shape:
+        raise ValueError(f"A chunk of X has shape {chunk.shape}, but X declares {shape} for it.")
+    rows = as_matrix(chunk, "A chunk of X") if shape[0] else np.empty(shape, dtype)
+    return rows.astype(dtype, copy=False)
+
+
 def assign_rows(centers: np.ndarray, rows: np.ndarray, n_threads: int, first: int) -> np.ndarray:
     return binding.assign(rows, centers, n_threads, first)
 
 
-def as_rows(X: Any, n_threads: int, max_memory: int = 0) -> "np.ndarray | Pieces":
-    """X for the calls that need not have it in memory."""
+def as_rows(X: Any, n_threads: int, max_memory: int = 0, geometry: Geometry = EUCLIDEAN) -> Any:
+    """X for the calls that need not have it in memory: an array, a Matrix or Pieces."""
+    pieces: Pieces
     if type(X) is np.ndarray:
-        return as_matrix(X)
+        return as_matrix(X) if geometry is EUCLIDEAN else as_measured(X, geometry, n_threads)
     if "dask" in sys.modules and hasattr(type(X), "__dask_graph__") and hasattr(X, "npartitions"):
         from kmeans_fast._dask import DaskPieces
 
-        return DaskPieces(X, n_threads)
-    return Pieces(X, n_threads, max_memory) if is_chunked(X) else as_matrix(X)
+        pieces = DaskPieces(X, n_threads)
+    elif not is_sparse(X) and is_chunked(X):
+        pieces = Pieces(X, n_threads, max_memory)
+    else:
+        return as_measured(X, geometry, n_threads)
+    pieces.geometry = geometry
+    return pieces

@@ -15,6 +15,7 @@ from kmeans_fast._arrays import (
     center_dtype,
 )
 from kmeans_fast._core import binding
+from kmeans_fast._geometry import check_geometry
 from kmeans_fast._options import check_int, check_threads
 from kmeans_fast._passes import Passes
 from kmeans_fast._pieces import Piece, Pieces, as_rows, assign_rows
@@ -22,16 +23,18 @@ from kmeans_fast._pieces import Piece, Pieces, as_rows, assign_rows
 NEIGHBOR = np.dtype([("distance", np.float64), ("index", np.int32)])
 
 
-def assign(X: Any, centers: Any, *, n_threads: int | None = None) -> np.ndarray:
+def assign(
+    X: Any, centers: Any, *, metric: str = "euclidean", p: float = 2.0, n_threads: int | None = None
+) -> np.ndarray:
     """Label each row of X with its nearest center.
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n_features)
+    X : array-like or sparse matrix of shape (n_samples, n_features)
         A chunked array is read a piece at a time. For a Dask array the result is lazy.
     centers : array-like of shape (n_clusters, n_features)
         Its dtype need not be that of X; neither is narrowed.
-    n_threads : int, optional
+    metric, p, n_threads
         As in `kmeans`.
 
     Returns
@@ -40,18 +43,18 @@ def assign(X: Any, centers: Any, *, n_threads: int | None = None) -> np.ndarray:
         Ties go to the lowest index.
     """
     n_threads = check_threads(n_threads)
-    X = as_rows(X, n_threads)
+    X = as_rows(X, n_threads, 0, check_geometry(metric, p))
     return label(X, as_centers(centers, X), n_threads)
 
 
-def label(X: "np.ndarray | Pieces", centers: np.ndarray, n_threads: int) -> Any:
+def label(X: Any, centers: np.ndarray, n_threads: int) -> Any:
     if isinstance(X, Pieces):
         return X.apply(partial(assign_rows, centers.copy()), np.int32)
     return binding.assign(X, centers, n_threads)
 
 
 def label_and_measure(
-    X: "np.ndarray | Pieces", centers: np.ndarray, weights: np.ndarray | None, n_threads: int
+    X: Any, centers: np.ndarray, weights: np.ndarray | None, n_threads: int
 ) -> tuple[Any, float, np.ndarray]:
     """The labels, inertia and sizes. Pieces have their weights already."""
     if not isinstance(X, Pieces):
@@ -66,7 +69,7 @@ def _count_labels(n_clusters: int, piece: Piece, labels: np.ndarray) -> np.ndarr
     return np.bincount(labels, minlength=n_clusters)
 
 
-def measure(X: "np.ndarray | Pieces", centers: np.ndarray, weights: Any, n_threads: int) -> float:
+def measure(X: Any, centers: np.ndarray, weights: Any, n_threads: int) -> float:
     weights = as_weights(weights, len(X))
     if not isinstance(X, Pieces):
         return binding.assign_and_measure(X, centers, weights, n_threads)[1]
@@ -75,12 +78,14 @@ def measure(X: "np.ndarray | Pieces", centers: np.ndarray, weights: Any, n_threa
     return label_and_measure(X, centers, weights, n_threads)[1]
 
 
-def check_weights(weights: np.ndarray | None) -> None:
+def check_weights(weights: np.ndarray | None, any_needed: bool = False) -> None:
     if weights is not None:
         binding.check_values(np.broadcast_to(0.0, (len(weights), 1)), weights, 1)
+        if any_needed and not weights.any():
+            raise ValueError("sample_weight is all zeros: at least one weight must be positive.")
 
 
-def check_values(X: "np.ndarray | Pieces", weights: np.ndarray | None, n_threads: int) -> None:
+def check_values(X: Any, weights: np.ndarray | None, n_threads: int) -> None:
     if isinstance(X, Pieces):
         check_weights(weights)
         Passes(X).survey(np.zeros(X.shape[1] + binding.SURVEY_CHUNK), 1)
@@ -89,13 +94,19 @@ def check_values(X: "np.ndarray | Pieces", weights: np.ndarray | None, n_threads
 
 
 def nearest(
-    X: Any, centers: Any, n_nearest: int = 1, *, n_threads: int | None = None
+    X: Any,
+    centers: Any,
+    n_nearest: int = 1,
+    *,
+    metric: str = "euclidean",
+    p: float = 2.0,
+    n_threads: int | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find each row's nearest centers and its distances to them.
 
     Parameters
     ----------
-    X, centers, n_threads
+    X, centers, metric, p, n_threads
         As in `assign`.
     n_nearest : int, default=1
         From 1 to n_clusters.
@@ -108,13 +119,21 @@ def nearest(
         Ties go to the lowest index.
     """
     n_threads = check_threads(n_threads)
-    X = as_rows(X, n_threads)
+    X = as_rows(X, n_threads, 0, check_geometry(metric, p))
     centers = as_centers(centers, X)
     rank = check_int(n_nearest, "n_nearest", most=len(centers))
     if not isinstance(X, Pieces):
         return binding.nearest(X, centers, rank, n_threads)
     found = X.apply(partial(_neighbors, centers.copy(), rank), NEIGHBOR, rank)
     return found["distance"].copy(), found["index"].copy()
+
+
+def nearest_one(
+    X: Any, centers: np.ndarray, n_threads: int, selection: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances and labels of checked rows, as vectors."""
+    distances, labels = binding.nearest(X, centers, 1, n_threads, 0, selection)
+    return distances[:, 0], labels[:, 0]
 
 
 def _neighbors(
@@ -125,7 +144,7 @@ def _neighbors(
     return found
 
 
-def all_distances(X: "np.ndarray | Pieces", centers: np.ndarray, n_threads: int) -> Any:
+def all_distances(X: Any, centers: np.ndarray, n_threads: int) -> Any:
     """The n by k distances between checked arrays: float32 if both are, as in scikit-learn."""
     dtype = np.result_type(center_dtype(X), centers)
     if isinstance(X, Pieces):

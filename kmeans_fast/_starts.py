@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmeans_fast._arrays import as_array, as_centers, as_indices, in_center_dtype
-from kmeans_fast._core.binding import DenseStepper, Stepper, seed_of_start
+from kmeans_fast._core.binding import DenseStepper, Matrix, Stepper, seed_of_start
+from kmeans_fast._geometry import data_of, is_sparse, like
 from kmeans_fast._parallel_seeding import parallel_start
 from kmeans_fast._pieces import Piece, Pieces
 
@@ -47,7 +48,7 @@ class TrainingSet(NamedTuple):
                 return X
             pieces = Pieces(X[selection], n_threads, max_memory)
         else:
-            pieces = Pieces(X, n_threads, max_memory, selection)
+            pieces = Pieces(data_of(X), n_threads, max_memory, selection)
         pieces.begin_fit(weights if weights is None or selection is None else weights[selection])
         return pieces
 
@@ -69,6 +70,8 @@ def fixed_start(init: Any, X: Any, n_clusters: int) -> Start | None:
         return None
     if callable(init):
         return None
+    if is_sparse(init):
+        init = init.toarray()
     if not hasattr(init, "ndim") and not hasattr(init, "columns"):
         init = as_array(init, "init")
     if len(init.shape) == 1:
@@ -81,7 +84,10 @@ def fixed_start(init: Any, X: Any, n_clusters: int) -> Start | None:
         and np.inf > np.abs(centers).max() > np.finfo("f").max.item()
     ):
         raise ValueError("init is too large for float32, which the centers of float32 X are.")
-    return Start(in_center_dtype(centers, X))
+    centers = in_center_dtype(centers, X)
+    if getattr(X, "scales", None) is not None and np.isfinite(centers).all():
+        centers = like(X, centers, 1)[np.arange(n_clusters)]  # as unit rows
+    return Start(centers)
 
 
 def draw_start(
@@ -98,7 +104,9 @@ def draw_start(
     if callable(init):
         return _call(init, data, n_clusters, seed)
     if init == "random":
-        return _start_at(X, _random_rows(data, n_clusters, seed))
+        return _start_at(X, random_rows(data, n_clusters, seed))
+    if type(X) is Matrix and (init == "k-means||" or (init == "uniform" and X.is_sparse)):
+        raise ValueError(f"init={init!r} is not for sparse X, nor k-means|| for other metrics.")
     if init == "uniform":
         return Start(in_center_dtype(_uniform_points(data, n_clusters, seed), X))
     if init == "k-means++" and type(X) is Pieces and not isinstance(stepper, DenseStepper):
@@ -114,14 +122,16 @@ def draw_start(
 
 
 def _call(init: Callable[..., Any], data: TrainingSet, n_clusters: int, seed: int) -> Start:
-    rows = data.X if data.selection is None else data.X[data.selection]
-    if isinstance(rows, Pieces):
-        shown = rows.data
-    else:
-        shown = (rows if rows.itemsize >= 4 else in_center_dtype(rows, rows)).view()
+    rows = data.X
+    if data.selection is not None:
+        rows = like(rows, data_of(rows)[data.selection], data.n_threads)
+    shown = rows.data if isinstance(rows, Pieces) else data_of(rows)
+    if isinstance(shown, np.ndarray):
+        shown = (shown if shown.itemsize >= 4 else in_center_dtype(shown, shown)).view()
         shown.flags.writeable = False
     random_state = np.random.RandomState(np.random.MT19937(seed))
-    chosen = as_array(init(shown, n_clusters, random_state=random_state), "The result of init")
+    chosen = init(shown, n_clusters, random_state=random_state)
+    chosen = chosen if is_sparse(chosen) else as_array(chosen, "The result of init")
     start = fixed_start(chosen, rows, n_clusters)
     assert start is not None
     if start.rows is None or data.selection is None:
@@ -129,7 +139,7 @@ def _call(init: Callable[..., Any], data: TrainingSet, n_clusters: int, seed: in
     return start._replace(rows=data.selection[start.rows])
 
 
-def _random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
+def random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
     """Without replacement and by weight. Too few rows with weight are repeated."""
     rng = np.random.default_rng(seed)
     if data.weights is None and data.selection is None:

@@ -14,8 +14,10 @@ from kmeans_fast._core.errors cimport describe, status_message
 from kmeans_fast._core.fit cimport Fit, finish_start, open_fit, run_fit, seed_centers, take_step
 from kmeans_fast._core.index cimport Index, build_index, query_index
 from kmeans_fast._core.job cimport Job, allocate, close_job, fail, new_job
+from kmeans_fast._core.metric cimport rule_for, simplest_metric
 from kmeans_fast._core.structs cimport (
-    F64, MAX_CLUSTERS, MAX_THREADS, MAX_TRIALS, Dtype, Rows, dense_rows, item_bytes, row_bytes,
+    AUTO, EUCLIDEAN, F64, HAMMING, MAX_CLUSTERS, MAX_THREADS, MAX_TRIALS, MEDOID, MINKOWSKI, Dtype,
+    Metric, Rows, Rule, dense_rows, item_bytes, row_bytes,
 )
 
 
@@ -57,6 +59,14 @@ cdef Call begin(const kmf_options* given) noexcept nogil:
     require(job, options.max_iter > 0, "max_iter")
     require(job, options.tol >= 0, "tol")
     require(job, options.inertia_tol >= 0, "inertia_tol")
+    require(job, EUCLIDEAN <= options.metric <= HAMMING, "metric")
+    require(job, options.p >= 1 if options.metric == MINKOWSKI else options.p == 2, "p")
+    require(job, AUTO <= options.center <= MEDOID, "center")
+    if job.status:
+        return call
+    options.metric = simplest_metric(<Metric>options.metric, options.p)
+    job.rule = rule_for(<Metric>options.metric, <Rule>options.center)
+    require(job, job.rule != AUTO, "center, for this metric,")
     job.n_threads = <int>options.n_threads
     job.max_memory = options.max_memory
     job.interrupted = options.cancel
@@ -80,13 +90,18 @@ cdef Rows read_matrix(Job* job, const kmf_matrix* m, const char* name) noexcept 
     require(job, m != NULL and m.data != NULL and KMF_FLOAT32 <= m.dtype <= KMF_UINT8, name)
     if job.status:
         return dense_rows(NULL, 0, 0, F64)
-    cdef Rows rows = Rows(<const char*>m.data, NULL, m.n_rows, m.n_columns, 0, <Dtype>m.dtype)
+    cdef Rows rows = dense_rows(m.data, m.n_rows, 0, <Dtype>m.dtype)
+    rows.d = m.n_columns
     require(job, rows.d > 0 and 0 < rows.n <= MAX_VALUES // rows.d, name)
     if not job.status:
         rows.stride = m.row_stride if rows.n > 1 else row_bytes(&rows)
         require(job, rows.stride and -INT64_MAX // rows.n < rows.stride < INT64_MAX // rows.n, name)
         require(job, not (<uintptr_t>rows.data | rows.stride) & (item_bytes(rows.dtype) - 1), name)
     return rows
+
+
+cdef inline void set_metric(Rows* rows, const kmf_options* options) noexcept nogil:
+    rows.metric, rows.p = <Metric>options.metric, options.p
 
 
 cdef Rows read_centers(Job* job, const kmf_matrix* matrix) noexcept nogil:
@@ -113,6 +128,7 @@ cdef kmf_status nearest(
     cdef Rows rows = read_matrix(&call.job, X, "X"), center_rows = read_centers(&call.job, centers)
     check_query(&call.job, &rows, &center_rows, n_nearest, indices, distances)
     if not call.job.status:
+        set_metric(&rows, &call.options)
         query.nearest(&call.job, &rows, &center_rows, n_nearest, indices, distances)
     return end(&call)
 
@@ -147,6 +163,7 @@ cdef void begin_fit(Fit* s, Call call, const kmf_matrix* X, int64_t n_clusters) 
     cdef Rows rows = read_matrix(&s.job, X, "X")
     require(&s.job, 0 < n_clusters <= min(rows.n, <int64_t>MAX_CLUSTERS), "n_clusters")
     if not s.job.status:
+        set_metric(&rows, &s.options)
         open_fit(s, &rows, n_clusters)
 
 
@@ -244,6 +261,7 @@ cdef kmf_status index_create(
     cdef Index* index = <Index*>allocate(&call.job, sizeof(Index))
     if index:
         index.job = call.job
+        set_metric(&rows, &call.options)
         build_index(index, &rows)
         call.job = index.job
     if out:

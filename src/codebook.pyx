@@ -4,8 +4,10 @@ from libc.math cimport ldexpf, sqrtf
 from libc.stdint cimport int32_t
 
 from kmeans_fast._core.job cimport allocate, allocate_filled, release, run
+from kmeans_fast._core.metric cimport as_centers_of, release_lengths
 from kmeans_fast._core.structs cimport (
-    BLOCK, CACHE_LINE, EXACT, PADDING, Code, block_size, ceil_div, code_at, round_up, words_for,
+    BLOCK, CACHE_LINE, EXACT, HAMMING, INT8, PADDING, Code, block_size, ceil_div, code_at,
+    has_squared_costs, is_plain, round_up, words_for,
 )
 from kmeans_fast._core.table cimport scratch_block, scratch_columns
 
@@ -37,13 +39,23 @@ cdef void pack_codebook(Table* table, Codebook* book, const float* drifts) noexc
     """
     cdef Packing packing = Packing(table, book, drifts)
     cdef int64_t k = book.centers.n, d = book.centers.d
+    if not is_plain(&table.X):
+        release_lengths(table.job, &book.centers)
+        book.centers = as_centers_of(table.job, &table.X, &book.centers)
     if table.precision == EXACT:
         book.precision = EXACT
         return
     if not book.codes or book.precision != table.precision:
         release(table.job, book.codes)
         book.precision = table.precision
+        book.slop = table.job.kernels.screen_slop(&book.centers)
         book.n_words = words_for(book.precision, d)
+        if table.X.columns:
+            book.n_words = 0
+            book.columns = <float*>allocate(
+                table.job, round_up(k, PADDING) * round_up(d, PADDING) * sizeof(float))
+        elif table.X.metric == HAMMING and book.precision == INT8:
+            book.n_words = ceil_div(d, 32)
         book.code_bytes = round_up(
             sizeof(Code) + book.n_words * sizeof(int32_t), CACHE_LINE if table.plan.direct else 16)
         book.codes = <char*>allocate(table.job, CACHE_LINE + k * book.code_bytes)
@@ -76,6 +88,8 @@ cdef void note_errors(Codebook* book, int64_t start, int64_t stop) noexcept nogi
     for c in range(start, start if book.precision == EXACT else stop):
         # Neither the center nor its rounded form is shorter than this. The 1% is for rounding.
         shortest = <float>0.99 * sqrtf(code_at(book, c).squared_length) - book.errors[c]
-        ratio = book.errors[c] / shortest if shortest > book.errors[c] else no_bound
+        ratio = no_bound
+        if shortest > book.errors[c] and has_squared_costs(&book.centers):
+            ratio = book.errors[c] / shortest
         book.max_error = max(book.max_error, book.errors[c])
         book.max_error_per_length = max(book.max_error_per_length, ratio)

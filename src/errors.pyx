@@ -55,6 +55,8 @@ cdef void describe(const Job* job, kmf_error* error) noexcept nogil:
         snprintf(text, size, "The sum of %s overflows float64. Scale it down.", job.argument)
     elif status == KMF_UNDERFLOW and job.argument:
         snprintf(text, size, "The %s differ by too many orders of magnitude.", job.argument)
+    elif status == KMF_NO_WEIGHT and job.argument:
+        snprintf(text, size, "Every row of X that has weight is all zeros, so has no direction.")
     elif status == KMF_NEGATIVE_WEIGHT:
         snprintf(text, size, "%s is negative at row %lld.", job.argument, row)
     elif status == KMF_BAD_LABEL:

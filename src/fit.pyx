@@ -6,7 +6,7 @@ Centers are packed rows of the prepared data's center dtype.
 from libc.string cimport memcpy, memmove
 
 from kmeans_fast._core cimport seeding, stepper
-from kmeans_fast._core.job cimport allocate, poll, release
+from kmeans_fast._core.job cimport allocate, grow, poll, release
 from kmeans_fast._core.lloyd cimport open_lloyd
 from kmeans_fast._core.prepare cimport prepare
 from kmeans_fast._core.residuals cimport copy_as_centers
@@ -55,14 +55,10 @@ cdef kmf_result finish_start(Fit* fit, void* centers, int32_t* labels) noexcept 
 
 
 cdef void record_step(Fit* fit) noexcept nogil:
-    cdef Record* old = fit.history
     cdef int64_t at = fit.last.n_iter - 1
     if at == fit.history_room:
         fit.history_room = 2 * at + 32
-        fit.history = <Record*>allocate(&fit.job, fit.history_room * sizeof(Record))
-        if at and fit.history:
-            memcpy(fit.history, old, at * sizeof(Record))
-        release(&fit.job, old)
+        fit.history = <Record*>grow(&fit.job, fit.history, fit.history_room * sizeof(Record))
     if not fit.job.status:
         fit.history[at] = Record(fit.last.inertia, fit.last.n_moved)
 

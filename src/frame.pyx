@@ -6,7 +6,9 @@ Any frame gives the same labels, since packing measures what it loses. A poor on
 from libc.math cimport INFINITY, fabs, ilogb, ldexp, rint
 
 from kmeans_fast._core.job cimport allocate, allocate_filled, release
-from kmeans_fast._core.structs cimport F64, PADDING, Kernels, ceil_div, dense_rows, round_up
+from kmeans_fast._core.structs cimport (
+    COSINE, EUCLIDEAN, F64, HAMMING, PADDING, Kernels, ceil_div, dense_rows, round_up,
+)
 
 
 cdef enum:
@@ -76,11 +78,17 @@ cdef Frame frame_around(
     )
     cdef double* scratch = <double*>allocate(job, 2 * width * sizeof(double))
     cdef double squared_radius = 0
+    cdef Rows sampled = rows[0]
     cdef int i, kept
-    if job.status:
+    if job.status or rows.columns or rows.metric == HAMMING:
         return frame
+    if rows.metric == COSINE:
+        dtype = F64  # as which unit rows are framed
+    else:
+        sampled.metric = EUCLIDEAN
     for _ in range(TRIMMING_ROUNDS if size else 0):
-        squared_radius = average(job.kernels, rows, sample, size, scratch, frame.origin, squares)
+        squared_radius = average(
+            job.kernels, &sampled, sample, size, scratch, frame.origin, squares)
         kept = 0
         for i in range(size):
             sample[kept] = sample[i]

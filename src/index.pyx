@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.frame cimport choose_frame
 from kmeans_fast._core.job cimport allocate, close_job, job_in_workspace, new_job
+from kmeans_fast._core.metric cimport with_scales
 from kmeans_fast._core.plan cimport Plan, plan_index, plan_indexed_query
 from kmeans_fast._core.query cimport check_input, nearest_packed
 from kmeans_fast._core.search cimport open_search
@@ -35,8 +36,10 @@ cdef void build_index(Index* index, const Rows* centers) noexcept nogil:
         return
     for i in range(centers.n):
         memcpy(<char*>row_at(copy, i), row_at(centers, i), row_bytes(centers))
-    packed.frame = choose_frame(job, copy, NULL, copy.dtype)
-    cdef Table table = open_table(job, copy, Weights(NULL, 1), packed.frame, plan)
+    copy.metric, copy.p = centers.metric, centers.p
+    cdef Rows scaled = with_scales(job, copy)
+    packed.frame = choose_frame(job, &scaled, NULL, copy.dtype)
+    cdef Table table = open_table(job, &scaled, Weights(NULL, 1), packed.frame, plan)
     pack_codebook(&table, &packed.book, NULL)
     if job.status:
         return
@@ -50,7 +53,8 @@ cdef void build_index(Index* index, const Rows* centers) noexcept nogil:
     table = open_table(&rehearsal, &row, Weights(NULL, 1), packed.frame, plan)
     open_search(&table, copy, 1)
     check_input(&rehearsal, &row, copy, "X")
-    index.workspace_bytes = rehearsal.ever_allocated + CACHE_LINE
+    index.workspace_bytes = rehearsal.ever_allocated + CACHE_LINE + (
+        SLICE_ROWS * sizeof(double) if copy.scales else 0)
     job.status = rehearsal.status
     close_job(&rehearsal)
 
@@ -64,6 +68,7 @@ cdef Job query_index(
     cdef Plan plan
     cdef Rows rows = X[0]
     cdef int64_t first
+    rows.metric, rows.p = index.packed.book.centers.metric, index.packed.book.centers.p
     for first from 0 <= first < X.n by SLICE_ROWS:
         job = job_in_workspace(&index.job, workspace, index.workspace_bytes)
         rows.data = row_at(X, first)

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from kmeans_fast cimport kmf_status
-from kmeans_fast._core.structs cimport Kernels
+from kmeans_fast._core.structs cimport Kernels, Rule
 
 
 # Choices that tests take away from the planner. Negative leaves one to it.
@@ -31,6 +31,7 @@ ctypedef struct Job:
     int64_t spare_memory  # what the machine has left, or 0 if that is not known
     bint in_order  # read the rows in their order: they are on disk, or the means are running
     bint running_means
+    Rule rule  # of a fit. Never AUTO
     Overrides overrides
     int (*interrupted)(void*) noexcept nogil  # asked now and then, on the calling thread
     void* interrupted_context
@@ -55,6 +56,7 @@ cdef void close_job(Job* job) noexcept nogil
 cdef void fail(Job* job, kmf_status status, const char* argument, int64_t row) noexcept nogil
 cdef void* allocate(Job* job, int64_t size) noexcept nogil
 cdef void* allocate_filled(Job* job, int64_t size, int byte) noexcept nogil
+cdef void* grow(Job* job, void* start, int64_t size) noexcept nogil
 cdef void release(Job* job, const void* start) noexcept nogil
 cdef void fill(Job* job, void* start, int64_t size, int byte) noexcept nogil
 cdef void choose_threads(Job* job, double cycles) noexcept nogil

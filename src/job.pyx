@@ -9,10 +9,10 @@ from cython.parallel cimport prange, threadid
 from libc.math cimport fabs
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, getenv, malloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from kmeans_fast cimport KMF_CANCELLED, KMF_NO_MEMORY
-from kmeans_fast._core.structs cimport CACHE_LINE, ceil_div, round_up
+from kmeans_fast._core.structs cimport CACHE_LINE, MEAN, ceil_div, round_up
 
 
 cdef extern from "platform.h" nogil:
@@ -55,6 +55,7 @@ cdef Job new_job(int n_threads, int64_t max_memory) noexcept nogil:
     job.kernels = kernels
     job.n_threads = n_threads
     job.max_memory = max_memory
+    job.rule = MEAN
     job.overrides = overrides
     job.row = job.column = -1
     return job
@@ -121,6 +122,18 @@ cdef void* allocate_filled(Job* job, int64_t size, int byte) noexcept nogil:
     cdef void* start = allocate(job, size)
     fill(job, start, size, byte)
     return start
+
+
+cdef void* grow(Job* job, void* start, int64_t size) noexcept nogil:
+    """Replace an allocation, or NULL, by a larger one with the same contents."""
+    cdef Allocation* head = job.allocations
+    cdef void* larger = allocate(job, size)
+    while head and head.start != start:
+        head = head.next
+    if head and larger:
+        memcpy(larger, start, head.size)
+    release(job, start)
+    return larger
 
 
 cdef void release(Job* job, const void* start) noexcept nogil:

@@ -1,4 +1,5 @@
 from kmeans_fast._core.prepare cimport Prepared
+from kmeans_fast._core.rules cimport Rules
 from kmeans_fast._core.search cimport Search
 from kmeans_fast._core.skip cimport Skipping
 from kmeans_fast._core.stepper cimport Stepper
@@ -12,6 +13,7 @@ ctypedef struct Lloyd:
     Skipping skipping
     Members members
     float* drifts
-    const Rows* given
+    Rows given
+    Rules rules  # unless the centers are the means
 
 cdef void open_lloyd(Lloyd* lloyd, Prepared* data) noexcept nogil

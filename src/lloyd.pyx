@@ -1,20 +1,22 @@
 """A pass of Lloyd's algorithm over rows in memory."""
 
-from libc.math cimport ldexp, sqrt
+from libc.math cimport ldexp
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.job cimport Job, allocate, allocate_filled, fill, run
+from kmeans_fast._core.metric cimport release_lengths, with_scales
 from kmeans_fast._core.plan cimport BOUNDS, BOXES, Effort
+from kmeans_fast._core.rules cimport apply_rule, note_changes, open_rules
 from kmeans_fast._core.search cimport (
     Worker, decide, open_search, probe, refine_screen, search_flat, take_effort,
 )
 from kmeans_fast._core.skip cimport forget, search_bounds, search_boxes
 from kmeans_fast._core.stepper cimport allocate_centers, open_stepper
 from kmeans_fast._core.structs cimport (
-    BLOCK, PADDING, TINY, WILD, Verdict, bits_for, block_mask, count_bits, round_up, row_at,
-    row_bytes,
+    BLOCK, F64, MEAN, PADDING, TINY, WILD, Verdict, bits_for, block_mask, count_bits, length_of,
+    round_up, row_at, row_bytes,
 )
 from kmeans_fast._core.sums cimport clear_sums, divide, move_members, open_sums, sum_and_divide
 from kmeans_fast._core.survey cimport check_spread
@@ -46,8 +48,12 @@ cdef void allocate_state(Lloyd* lloyd) noexcept nogil:
     allocate_centers(&lloyd.base, data.center_dtype)
     lloyd.base.labels = <int32_t*>allocate(job, table.n_blocks * BLOCK * sizeof(int32_t))
     lloyd.drifts = <float*>allocate_filled(job, round_up(k, PADDING) * sizeof(float), 0)
-    lloyd.base.sums = open_sums(job, &data.grid, &table.plan, data.origin, k, d, data.center_dtype)
-    lloyd.members = Members(&table.rows, lloyd.base.labels, table.order, table.weights.values)
+    lloyd.base.sums = open_sums(
+        job, &data.grid, &table.plan, data.origin, k, d, F64 if table.X.scales else data.center_dtype)
+    if job.rule != MEAN or table.X.scales:
+        lloyd.rules = open_rules(&lloyd.base)
+        lloyd.base.proposed = &lloyd.rules.centers
+    lloyd.members = Members(&table.rows, lloyd.base.labels, table.order, data.survey.weights.values)
     lloyd.search = open_search(table, &lloyd.base.held, 1)
     lloyd.search.settle = settle
     lloyd.search.owner = lloyd
@@ -75,6 +81,8 @@ cdef void settle(void* owner, Worker* worker, Verdict* verdict) noexcept nogil:
             move_members(
                 &lloyd.base.sums, &lloyd.members, worker.thread, first, moved, labels,
                 verdict.labels)
+        if lloyd.rules.has_changed:
+            note_changes(&lloyd.rules, moved, labels, verdict.labels)
         memcpy(labels, verdict.labels, sizeof(verdict.labels))
 
 
@@ -86,18 +94,19 @@ cdef void pad_labels(Lloyd* lloyd) noexcept nogil:
 
 cdef void take_centers(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
     cdef Lloyd* lloyd = <Lloyd*>context
-    cdef const Rows* held = &lloyd.base.held
+    cdef const Rows* held = &lloyd.search.book.centers
     cdef double drift, scale = lloyd.base.data.table.frame.scale * (1 + ldexp(1, -20))
     cdef int64_t c, size = row_bytes(held)
     for c in range(start, stop):
         drift = WILD
-        if lloyd.base.n_passes and not memcmp(row_at(held, c), row_at(lloyd.given, c), size):
+        if lloyd.base.n_passes and not memcmp(row_at(held, c), row_at(&lloyd.given, c), size):
             drift = 0
         elif lloyd.base.n_passes:
-            drift = sqrt(lloyd.base.job.kernels.distance(held, c, lloyd.given, c)) * scale + TINY
+            drift = lloyd.base.job.kernels.distance(held, c, &lloyd.given, c)
+            drift = length_of(held, drift) * scale + TINY
         lloyd.drifts[c] = <float>(drift if drift < WILD else WILD)
         if drift:
-            memcpy(<char*>row_at(held, c), row_at(lloyd.given, c), size)
+            memcpy(<char*>row_at(held, c), row_at(&lloyd.given, c), size)
 
 
 ctypedef struct Keying:
@@ -142,8 +151,11 @@ cdef int64_t assign(Stepper* stepper, const Rows* centers) noexcept nogil:
     if first_pass:
         fill(job, stepper.labels, table.n_blocks * BLOCK * sizeof(int32_t), -1)
         clear_sums(&stepper.sums)
-    lloyd.given = centers
+    lloyd.given = centers[0]
+    lloyd.given.metric = table.X.metric
+    lloyd.given = with_scales(job, &lloyd.given)
     run(job, take_centers, lloyd, centers.n, 20 + centers.d)
+    release_lengths(job, &lloyd.given)
     for c in range(centers.n):
         largest_drift = max(largest_drift, lloyd.drifts[c])
     if largest_drift > MAX_UNCHECKED_DRIFT:
@@ -173,6 +185,8 @@ cdef int64_t assign(Stepper* stepper, const Rows* centers) noexcept nogil:
         divide(&stepper.sums)
     else:
         sum_and_divide(&stepper.sums, &lloyd.members, 1)
+    if lloyd.rules.stepper:
+        apply_rule(&lloyd.rules)
     for thread in range(job.n_threads):
         n_moved += lloyd.search.workers[thread].n_moved
         lloyd.search.workers[thread].n_moved = 0

@@ -10,7 +10,9 @@ from kmeans_fast._core.heap cimport sift_down
 from kmeans_fast._core.job cimport allocate, choose_threads, run
 from kmeans_fast._core.seeding cimport uniform_at
 from kmeans_fast._core.sort cimport sort_by_bits
-from kmeans_fast._core.structs cimport F32, PADDING, bits_for, prefetch_rows, round_up, row_at
+from kmeans_fast._core.structs cimport (
+    F64, PADDING, bits_for, dense_rows, prefetch_rows, round_up, row_at, store_row,
+)
 
 
 cdef enum:
@@ -24,17 +26,6 @@ ctypedef struct Pulling:
     const uint64_t* entries  # label << index_bits | row, ascending
     int index_bits
     double* scratch
-
-
-cdef inline void store_row(const Rows* rows, int64_t i, const double* values) noexcept nogil:
-    cdef int64_t j
-    cdef void* row = <void*>row_at(rows, i)
-    if rows.dtype == F32:
-        for j in range(rows.d):
-            (<float*>row)[j] = <float>values[j]
-    else:
-        for j in range(rows.d):
-            (<double*>row)[j] = values[j]
 
 
 cdef inline int64_t row_of(const Pulling* p, int64_t entry) noexcept nogil:
@@ -53,6 +44,7 @@ cdef void pull_mean(const Pulling* p, int64_t start, int64_t stop, double* mean)
     cdef const float* center = <const float*>row_at(&p.means.centers, c)
     cdef double share, count = p.means.counts[c]
     cdef int64_t heaviest = start
+    cdef Rows as_row
     if not p.weights:
         count += stop - start
     for entry in range(start, stop if p.weights else start):
@@ -75,8 +67,20 @@ cdef void pull_mean(const Pulling* p, int64_t start, int64_t stop, double* mean)
         if p.weights:
             share = weight_of(p, entry) / count
         p.job.kernels.add_offset(p.X, row_of(p, entry), mean, share, pull)
+    if p.X.columns:
+        share = p.means.counts[c] / count
+        for j in range(d):
+            mean[j] *= share
     for j in range(d):
         mean[j] += pull[j]
+    if p.X.scales:  # a unit center, whose count is the length of its rows' sum
+        as_row = dense_rows(mean, 1, d, F64)
+        share = p.job.kernels.unit_scale(&as_row, 0)
+        if not share:
+            return
+        for j in range(d):
+            mean[j] *= share
+        count /= share
     p.means.counts[c] = count
     store_row(&p.means.centers, c, mean)
     for j in range(d if residual else 0):

@@ -33,9 +33,11 @@ cdef Plan plan_fit(
     Job* job, const Rows* X, int64_t k, bint weighted, int64_t sum_bytes) noexcept nogil
 cdef Plan plan_update(Job* job, const Rows* X, int64_t k, int64_t sum_bytes) noexcept nogil
 cdef Plan plan_query(Job* job, const Rows* X, int64_t k, int64_t rank) noexcept nogil
+cdef Plan plan_swaps(Job* job, const Rows* X) noexcept nogil
 cdef Plan plan_index(const Job* job, const Rows* centers) noexcept nogil
 cdef Plan plan_indexed_query(const Rows* X, const Codebook* book, int64_t rank) noexcept nogil
 cdef double block_cycles(const Job* job, Precision precision, int64_t d, double k) noexcept nogil
+cdef Precision finer_precision(const Rows* X, Precision precision) noexcept nogil
 cdef int64_t probe_size(const Job* job, Precision precision, int64_t n_blocks) noexcept nogil
 cdef bint needs_finer_screen(
     const Job* job, Precision precision, int64_t d, const Effort* effort) noexcept nogil

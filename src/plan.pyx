@@ -6,14 +6,15 @@ A plan changes the time, never the answer. Costs are rough cycle counts of a rec
 from kmeans_fast cimport KMF_NO_MEMORY, KMF_OVER_BUDGET
 from kmeans_fast._core.job cimport choose_threads, fail
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, F32, FLOAT32, INT8, INT16, MAX_BOX_COLUMNS, MAX_RANK, PADDING, block_bytes,
-    ceil_div, round_up, row_bytes, words_for,
+    BLOCK, EXACT, F32, FLOAT32, HAMMING, INT8, INT16, MAX_BOX_COLUMNS, MAX_RANK, MEAN, MINKOWSKI,
+    PADDING, block_bytes, ceil_div, has_squared_costs, is_plain, round_up, row_bytes, words_for,
 )
 
 
 cdef enum:
     MAX_SCREENED_COLUMNS = 1 << 16  # the margins assume it, and one packed block is then 8 MB
     MIN_SCREENED_ROWS = 8  # fewer do not repay packing the centers
+    SPARSE_COLUMNS_PER_ROW = 2048  # CSR rows need that many again for each of these
     MIN_INDEXED_ROWS = 2   # and one does not repay a block, even if they are packed
     MIN_BOUNDED_CENTERS = 24  # with fewer, a block's own clusters are most of its work list
     LONG_LIST = 48  # centers whose tiles last as long as a block's rows take to arrive
@@ -50,17 +51,28 @@ cdef Plan plain_plan(const Rows* X, int64_t k) noexcept nogil:
         long_tiles=k >= LONG_LIST or row_bytes(X) <= 16)
 
 
-cdef Precision first_precision(const Job* job, int64_t d, double k, bint cached) noexcept nogil:
+cdef Precision first_precision(
+    const Job* job, const Rows* X, double k, bint cached
+) noexcept nogil:
     """The screen that is cheapest if the data is kind to it."""
+    cdef int64_t d = X.d
     cdef double rounding = 0 if cached else (100 + 6.0 * d) * 16 / job.kernels.lanes
     cdef double float32 = block_cycles(job, FLOAT32, d, k)
     cdef double int16 = block_cycles(job, INT16, d, k) + rounding
     cdef double int8 = block_cycles(job, INT8, d, k) + rounding + 4 * decision_cycles(d)
-    if d > MAX_SCREENED_COLUMNS:
+    if job.overrides.precision == EXACT or (d > MAX_SCREENED_COLUMNS and not X.columns):
         return EXACT
+    if X.metric == HAMMING:  # whose INT8 is one bit for each value
+        return FLOAT32 if job.overrides.precision > INT8 else INT8
+    if X.columns or not has_squared_costs(X):
+        return FLOAT32
     if job.overrides.precision >= 0:
         return <Precision>job.overrides.precision
     return INT8 if int8 < min(int16, float32) else INT16 if int16 < float32 else FLOAT32
+
+
+cdef Precision finer_precision(const Rows* X, Precision precision) noexcept nogil:
+    return FLOAT32 if X.metric == HAMMING else <Precision>(precision + 1)
 
 
 cdef int64_t probe_size(const Job* job, Precision precision, int64_t n_blocks) noexcept nogil:
@@ -120,12 +132,15 @@ cdef int64_t plan_sums(
 cdef Stage best_stage(const Job* job, const Rows* X, int64_t k) noexcept nogil:
     if job.in_order:  # neither stage pays without sorting
         return FLAT
+    if X.columns or X.metric == HAMMING or X.metric == MINKOWSKI:  # their margins are too wide
+        return FLAT
+    cdef bint boxable = X.d <= MAX_BOX_COLUMNS and is_plain(X)
     if job.overrides.stage >= 0:
-        return FLAT if k == 1 or (job.overrides.stage == BOXES and X.d > MAX_BOX_COLUMNS) else (
+        return FLAT if k == 1 or (job.overrides.stage == BOXES and not boxable) else (
             <Stage>job.overrides.stage)
     # A box must be several times smaller than a cluster in every direction to settle a block, and
     # at large k to rule out most centers. The factors are fitted to measurements.
-    if X.d <= MAX_BOX_COLUMNS and k > 1 and X.n >= min(max(k, 16), 256) * 3 * 6.0 ** X.d:
+    if boxable and k > 1 and X.n >= min(max(k, 16), 256) * 3 * 6.0 ** X.d:
         return BOXES
     if k >= MIN_BOUNDED_CENTERS and X.n >= MIN_BOUNDED_BLOCKS * BLOCK:
         return BOUNDS
@@ -166,6 +181,10 @@ cdef Plan plan_fit(
         + k * (X.d * (25 if X.dtype == F32 else 45) + 96) + 80 * X.d
         + ceil_div(k, MAX_WINDOWS) * sum_bytes + thread_bytes(X.d, k) + job.peak_allocated
     )
+    if job.rule > MEAN:  # the members in order, and one column of them with their weights
+        needed += 32 * n
+    if job.rule > MEAN or not is_plain(X):  # centers before the rule, and the best ones so far
+        needed += 20 * k * X.d
     if job.running_means:  # a second stepper, with all its sums, beside the one that finishes
         needed += 4 * n + k * (sum_bytes + 28 * X.d + 128) + thread_bytes(X.d, k)
     cdef int64_t spare = memory_limit(job, X, k) - needed
@@ -185,10 +204,11 @@ cdef Plan plan_fit(
         if job.overrides.precision >= 0:
             plan.precision = <Precision>job.overrides.precision
         return plan
-    plan.precision = first_precision(job, X.d, k / 3.0 if plan.stage else k, True)
+    plan.precision = first_precision(job, X, k / 3.0 if plan.stage else k, True)
     if plan.stage:
         spare -= plan_bounds(job, &plan, X, k, order_bytes, spare)
-    plan.cache_bytes = max(spare, 0)
+    plan.direct = X.columns != NULL
+    plan.cache_bytes = 0 if plan.direct else max(spare, 0)
     return plan
 
 
@@ -203,7 +223,9 @@ cdef inline bint screen_can_help(int64_t k, int64_t rank) noexcept nogil:
 
 
 cdef bint prefers_direct(const Job* job, const Rows* X, int64_t k) noexcept nogil:
-    if k > job.kernels.max_direct_centers:
+    if X.columns:
+        return True
+    if k > job.kernels.max_direct_centers or not is_plain(X):
         return False
     if job.overrides.direct >= 0:
         return job.overrides.direct
@@ -213,20 +235,29 @@ cdef bint prefers_direct(const Job* job, const Rows* X, int64_t k) noexcept nogi
 cdef Plan plan_query(Job* job, const Rows* X, int64_t k, int64_t rank) noexcept nogil:
     """One pass, so nothing that is built first or kept would pay."""
     cdef Plan plan = plain_plan(X, k)
-    if screen_can_help(k, rank) and (X.n >= MIN_SCREENED_ROWS or job.overrides.precision >= 0):
-        plan.precision = first_precision(job, X.d, k, False)
+    cdef int64_t least_rows = max(X.d // SPARSE_COLUMNS_PER_ROW, 1) if X.columns else 1
+    if screen_can_help(k, rank) and (
+            X.n >= MIN_SCREENED_ROWS * least_rows or job.overrides.precision >= 0):
+        plan.precision = first_precision(job, X, k, False)
         plan.direct = plan.precision != EXACT and prefers_direct(job, X, k)
     if plan.direct:
         plan.precision = FLOAT32
     return plan
 
 
+cdef Plan plan_swaps(Job* job, const Rows* X) noexcept nogil:
+    """Every row meets every other, and sums of bounds need a fine screen."""
+    cdef Plan plan = plan_index(job, X)
+    choose_threads(job, X.n * (20.0 + X.d / 2))
+    return plan
+
+
 cdef Plan plan_index(const Job* job, const Rows* centers) noexcept nogil:
     """An index cannot change its precision later, so it does not gamble on int8."""
     cdef Plan plan = plain_plan(centers, centers.n)
-    plan.precision = first_precision(job, centers.d, centers.n, False)
+    plan.precision = first_precision(job, centers, centers.n, False)
     if plan.precision == INT8 and job.overrides.precision < 0:
-        plan.precision = INT16
+        plan.precision = finer_precision(centers, INT8)
     return plan
 
 

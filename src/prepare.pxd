@@ -16,7 +16,10 @@ ctypedef struct Prepared:
     int64_t k
     Dtype center_dtype
     const double* origin  # of the moments
-    double scatter   # the weighted sum of squared distances to the origin; weights are scaled
+    # The inertia if the centers explained nothing, times `inertia_scale`: the weighted sum of the
+    # squared distances to the origin or, for cosine, of the weights.
+    double scatter
+    double inertia_scale
     double variance  # the mean over the columns
 
 # How to look at rows that are not in memory.

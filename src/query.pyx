@@ -1,21 +1,22 @@
 """Single passes against fixed centers. They look for bad input only once a distance hints at it."""
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.frame cimport choose_frame
 from kmeans_fast._core.heap cimport sift_down
 from kmeans_fast._core.job cimport allocate, allocate_filled, choose_threads, run
+from kmeans_fast._core.metric cimport as_centers_of, with_scales
 from kmeans_fast._core.plan cimport plan_query, plan_threads
 from kmeans_fast._core.residuals cimport Assignment, block_inertia, total_inertia
 from kmeans_fast._core.search cimport (
     Search, Worker, decide, open_search, probe, search_flat,
 )
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, F64, PADDING, WILD, Verdict, Weights, block_size, ceil_div, is_suspect,
-    item_bytes, lowest_bit, round_up,
+    BLOCK, EXACT, F64, HAMMING, PADDING, WILD, Verdict, Weights, block_mask, block_size, ceil_div,
+    distance_of, is_plain, is_suspect, item_bytes, lowest_bit, round_up,
 )
 from kmeans_fast._core.survey cimport Survey, check_spread, survey_rows, survey_weights
 from kmeans_fast._core.table cimport Table, open_table
@@ -61,14 +62,25 @@ cdef void answer(Query* query, int64_t rank) noexcept nogil:
     cdef Job* job = query.assignment.job
     cdef const Rows* X = query.assignment.X
     cdef const Rows* centers = query.assignment.centers
+    cdef Rows rows, framed = centers[0]
     cdef Plan plan = plan_query(job, X, centers.n, rank)
     cdef Frame frame = Frame(NULL, NULL, 1, 0)
+    if not is_plain(X):
+        rows = with_scales(job, X)
+        X = query.assignment.X = &rows
     if plan.precision != EXACT:
-        frame = choose_frame(job, centers, NULL, centers.dtype if X.dtype == F64 else X.dtype)
+        framed.metric = X.metric
+        framed = with_scales(job, &framed)
+        frame = choose_frame(job, &framed, NULL, centers.dtype if X.dtype == F64 else X.dtype)
+        if X.columns and not job.status:
+            memset(frame.origin, 0, X.d * sizeof(double))
+            memset(frame.float_origin, 0, X.d * sizeof(float))
     cdef Table table = open_table(job, X, Weights(NULL, 1), frame, plan)
     cdef Search search = open_search(&table, centers, rank)
     pack_codebook(&table, &search.book, NULL)
-    if search.book.max_error >= WILD:  # every row would be open: fail now, if at all
+    query.assignment.centers = &search.book.centers
+    # Every row would be open: fail now, if at all.
+    if search.book.max_error >= WILD and X.metric != HAMMING:
         check_input(job, X, centers, "X")
     probe(&search)
     search_rows(query, &search)
@@ -90,7 +102,7 @@ cdef void settle_labels(void* owner, Worker* worker, Verdict* verdict) noexcept 
             query.assignment.X, first, query.assignment.centers, verdict.labels,
             query.distances + first)
         for r in range(size):
-            query.distances[first + r] = sqrt(query.distances[first + r])
+            query.distances[first + r] = distance_of(query.assignment.X, query.distances[first + r])
 
 
 cdef void settle_ranks(void* owner, Worker* worker, Verdict* verdict) noexcept nogil:
@@ -125,7 +137,7 @@ cdef void settle_ranks(void* owner, Worker* worker, Verdict* verdict) noexcept n
         for i in range(rank - 1, -1, -1):
             farthest, center = distances[at], indices[at]
             sift_down(distances + at, indices + at, i, 0, distances[at + i], indices[at + i])
-            distances[at + i] = sqrt(farthest)
+            distances[at + i] = distance_of(a.X, farthest)
             indices[at + i] = center
 
 
@@ -158,6 +170,8 @@ cdef void nearest_packed(
     double* distances,
 ) noexcept nogil:
     """Like `nearest`. The plan's precision is the codebook's, or EXACT."""
+    cdef Rows rows = with_scales(job, X)
+    X = &rows
     cdef Assignment assignment = Assignment(job, X, NULL, &packed.book.centers, NULL)
     cdef Query query = Query(NULL, assignment, indices, distances, NULL)
     cdef Table table = open_table(job, X, Weights(NULL, 1), packed.frame, plan)
@@ -192,6 +206,25 @@ cdef void transform_groups(void* context, int64_t start, int64_t stop, int threa
             t.suspect = True
 
 
+cdef void transform_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    """In any metric."""
+    cdef Transform* t = <Transform*>context
+    cdef double costs[BLOCK]
+    cdef int64_t c, at, first
+    cdef int r
+    for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
+        for c in range(t.centers.n):
+            t.job.kernels.distances_to(t.X, first, block_mask(t.X, first), t.centers, c, costs)
+            for r in range(block_size(t.X, first)):
+                at = (first + r) * t.centers.n + c
+                if t.dtype == F64:
+                    (<double*>t.out)[at] = distance_of(t.X, costs[r])
+                else:
+                    (<float*>t.out)[at] = <float>distance_of(t.X, costs[r])
+                if is_suspect(costs[r]):
+                    t.suspect = True
+
+
 cdef void all_distances(
     Job* job, const Rows* X, const Rows* centers, void* out, Dtype dtype
 ) noexcept nogil:
@@ -200,9 +233,15 @@ cdef void all_distances(
     cdef int64_t width = round_up(X.d, PADDING)
     cdef int64_t size = min(max(MAX_GROUP_VALUES // width, 1), <int64_t>block_size(X, 0))
     cdef Transform t = Transform(job, X, centers, NULL, size, <char*>out, dtype, False)
+    cdef Rows rows, measured
     choose_threads(job, X.n * cycles)
     job.n_threads = <int>min(<int64_t>job.n_threads, X.n // 4 + 1)
-    t.scratch = <double*>allocate(job, job.n_threads * size * width * sizeof(double))
-    run(job, transform_groups, &t, ceil_div(X.n, size), size * cycles)
+    if is_plain(X):
+        t.scratch = <double*>allocate(job, job.n_threads * size * width * sizeof(double))
+        run(job, transform_groups, &t, ceil_div(X.n, size), size * cycles)
+    else:
+        rows, measured = with_scales(job, X), as_centers_of(job, X, centers)
+        t.X, t.centers = &rows, &measured
+        run(job, transform_blocks, &t, ceil_div(X.n, BLOCK), 4 * BLOCK * cycles)
     if t.suspect:
         check_input(job, X, centers, "X")

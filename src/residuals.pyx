@@ -7,9 +7,12 @@ from kmeans_fast cimport KMF_OVERFLOW
 from kmeans_fast._core.heap cimport sift_down
 from kmeans_fast._core.job cimport allocate, fail, poll, release, run
 from kmeans_fast._core.structs cimport (
-    BLOCK, PADDING, block_size, ceil_div, round_up, row_at, row_bytes,
+    BLOCK, PADDING, block_size, ceil_div, index_of, round_up, row_at, row_bytes, store_row,
 )
 
+
+cdef extern from *:
+    const double SAME_DIRECTION "0x1p-44"  # a cosine cost that rounding to float32 can account for
 
 ctypedef struct Measuring:
     const Assignment* assignment
@@ -24,6 +27,9 @@ cdef inline int own_distances(const Assignment* a, int64_t block, double* out) n
 cdef double block_inertia(const Assignment* assignment, int64_t block) noexcept nogil:
     cdef double distances[BLOCK]
     cdef int r, size = own_distances(assignment, block, distances)
+    cdef const Rows* X = assignment.X
+    for r in range(size if X.scales else 0):  # a row without direction adds nothing
+        distances[r] *= 0.5 if X.scales[index_of(X, block * BLOCK + r)] else 0
     if assignment.weights:
         for r in range(size):
             distances[r] *= assignment.weights[block * BLOCK + r]
@@ -86,6 +92,8 @@ cdef double farthest_below(
     for r in range(own_distances(assignment, block, distances)):
         if assignment.weights and assignment.weights[block * BLOCK + r] == 0:
             distances[r] = 0
+        if assignment.X.scales and distances[r] < SAME_DIRECTION:
+            distances[r] = 0
         if farthest < distances[r] < limit:
             farthest = distances[r]
     return farthest
@@ -102,16 +110,29 @@ cdef void rank_blocks(void* context, int64_t start, int64_t stop, int thread) no
 cdef void copy_as_centers(
     Job* job, const Rows* X, const int64_t* indices, const Rows* centers
 ) noexcept nogil:
-    """Make each center the row that its index names. A negative index leaves it as it is."""
+    """Make each center the row, or unit row, that its index names, unless that is negative."""
     cdef double* values = <double*>allocate(job, round_up(X.d, PADDING) * sizeof(double))
     cdef int64_t c
     for c in range(0 if job.status else centers.n):
-        if indices[c] >= 0 and centers.dtype == X.dtype:
+        if indices[c] >= 0 and centers.dtype == X.dtype and not X.scales and not X.columns:
             memcpy(<char*>row_at(centers, c), row_at(X, indices[c]), row_bytes(centers))
-        elif indices[c] >= 0:  # so the centers are float64
+        elif indices[c] >= 0:
             job.kernels.read_row(X, indices[c], values)
-            memcpy(<char*>row_at(centers, c), values, row_bytes(centers))
+            store_row(centers, c, values)
     release(job, values)
+
+
+cdef bint are_equal(Job* job, const Rows* X, int64_t a, int64_t b, double* scratch) noexcept nogil:
+    cdef double* other = scratch + round_up(X.d, PADDING)
+    cdef int64_t j
+    if not X.columns:
+        return job.kernels.distance(X, a, X, b) == 0
+    job.kernels.read_row(X, a, scratch)
+    job.kernels.read_row(X, b, other)
+    for j in range(X.d):
+        if scratch[j] != other[j]:
+            return False
+    return True
 
 
 cdef int64_t find_farthest(
@@ -123,6 +144,7 @@ cdef int64_t find_farthest(
     cdef int64_t n_blocks = ceil_div(X.n, BLOCK)
     cdef double* farthest = <double*>allocate(job, n_blocks * sizeof(double))
     cdef int64_t* blocks = <int64_t*>allocate(job, n_blocks * sizeof(int64_t))
+    cdef double* scratch = <double*>allocate(job, 2 * round_up(X.d, PADDING) * sizeof(double))
     cdef Measuring m = Measuring(assignment, farthest)
     cdef double distances[BLOCK]
     cdef double next_farthest, level = INFINITY
@@ -135,9 +157,10 @@ cdef int64_t find_farthest(
         sift_down(farthest, blocks, n_blocks, block, farthest[block], -block)
 
     while n_chosen < count and farthest[0] > 0 and not job.status:
-        if farthest[0] < level:  # copies of a row are equally far, so only a tie can be one
-            level = farthest[0]
+        # Copies of a row are equally far, so only a tie can be one, unless the means were running.
+        if farthest[0] < level and not job.running_means:
             level_start = n_chosen
+        level = farthest[0]
         block = -blocks[0]
         next_farthest = farthest_below(assignment, block, level, distances)
         sift_down(farthest, blocks, n_blocks, 0, next_farthest, -block)
@@ -145,7 +168,7 @@ cdef int64_t find_farthest(
             index = block * BLOCK + r
             if distances[r] == level and n_chosen < count:
                 for i in range(level_start, n_chosen):
-                    if job.kernels.distance(X, index, X, chosen[i]) == 0:
+                    if are_equal(job, X, index, chosen[i], scratch):
                         break
                 else:
                     chosen[n_chosen] = index
@@ -153,6 +176,7 @@ cdef int64_t find_farthest(
         poll(job)
     release(job, farthest)
     release(job, blocks)
+    release(job, scratch)
     return n_chosen
 
 

@@ -4,9 +4,10 @@ from libc.string cimport memset
 
 from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.job cimport Job, allocate, allocate_filled, release, run
-from kmeans_fast._core.plan cimport block_cycles, needs_finer_screen, probe_size
+from kmeans_fast._core.metric cimport release_lengths
+from kmeans_fast._core.plan cimport block_cycles, finer_precision, needs_finer_screen, probe_size
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, PADDING, Kernels, Precision, block_mask, prefetch_range, prefetch_rows,
+    BLOCK, EXACT, PADDING, Kernels, block_mask, prefetch_range, prefetch_rows,
     round_up,
 )
 from kmeans_fast._core.table cimport (
@@ -30,6 +31,7 @@ cdef Search open_search(Table* table, const Rows* centers, int64_t rank) noexcep
     memset(&search, 0, sizeof(search))
     search.table = table
     search.book.centers = centers[0]
+    search.book.centers.scales = search.book.centers.squares = NULL  # packing measures its own
     search.rank = rank
     search.everyone = <int32_t*>allocate(job, centers.n * sizeof(int32_t))
     search.workers = <Worker*>allocate_filled(job, job.n_threads * sizeof(Worker), 0)
@@ -59,6 +61,8 @@ cdef void close_search(Search* search) noexcept nogil:
     release(job, search.everyone)
     release(job, search.book.codes)
     release(job, search.book.errors)
+    release(job, search.book.columns)
+    release_lengths(job, &search.book.centers)
 
 
 cdef void score_block(
@@ -186,7 +190,7 @@ cdef bint refine_screen(Search* search, const Effort* effort) noexcept nogil:
     cdef Table* table = search.table
     if table.job.status or not needs_finer_screen(table.job, table.precision, table.X.d, effort):
         return False
-    set_precision(table, <Precision>(table.precision + 1))
+    set_precision(table, finer_precision(&table.X, table.precision))
     pack_codebook(table, &search.book, NULL)
     return True
 

@@ -4,7 +4,7 @@ Each round screens all its trials in one pass. That finds the rows that a trial 
 brackets its gain. Exact gains are computed only where the best brackets overlap.
 """
 
-from libc.math cimport INFINITY, ldexp, log, sqrt
+from libc.math cimport INFINITY, ldexp, log
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
@@ -17,13 +17,14 @@ from kmeans_fast._core.potential cimport (
 )
 from kmeans_fast._core.residuals cimport copy_as_centers
 from kmeans_fast._core.search cimport (
-    Search, Worker, close_search, open_search, refine_screen, take_effort,
+    Search, Worker, close_search, open_search, refine_screen, score_block, take_effort,
 )
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, MAX_TRIALS, Block, Gain, Kernels, Rows, block_mask, ceil_div, dense_rows,
-    item_bytes, entries_with_bit, lowest_bit, prefetch_range, prefetch_rows, round_up,
+    BLOCK, EXACT, HAMMING, MAX_TRIALS, Gain, Kernels, Rows, block_mask, ceil_div, dense_rows,
+    entries_with_bit, has_squared_costs, item_bytes, length_of, lowest_bit, prefetch_range,
+    prefetch_rows, round_up,
 )
-from kmeans_fast._core.table cimport Table, index_at, look_ahead, packed_block
+from kmeans_fast._core.table cimport Table, index_at
 
 
 cdef extern from *:
@@ -77,19 +78,15 @@ cdef void screen_block(
     cdef const Kernels* kernels = s.job.kernels
     cdef int64_t first = block * BLOCK
     cdef uint32_t* hit_rows = s.hit_rows + block * s.n_trials
-    cdef const Block* packed
     cdef int32_t i
     if s.table.precision == EXACT:
         for i in range(count):
             hit_rows[trials[i]] = block_mask(&s.table.rows, first)
         return
     prefetch_range(s.reaches + first + 4 * BLOCK, BLOCK * sizeof(float))
-    packed = packed_block(s.table, block, worker.thread)
-    worker.scores.centers = trials
-    worker.scores.n_centers = count
-    kernels.score(packed, &s.search.book, &worker.scores, look_ahead(s.table, block))
+    score_block(&s.search, worker, block, trials, count)
     kernels.bound_gains(
-        packed, &s.search.book, &worker.scores, s.reaches + first,
+        worker.block, &s.search.book, &worker.scores, s.reaches + first,
         s.weights + first if s.weights else NULL, s.tallies[worker.thread].lanes, hit_rows)
     worker.effort.blocks += 1
     worker.effort.scores += count
@@ -199,7 +196,8 @@ cdef int64_t measure_block(
 
 cdef inline void set_distance(Seeding* s, int64_t position, double squared) noexcept nogil:
     s.potential.distances[position] = squared
-    s.reaches[position] = <float>(sqrt(squared) * (s.table.frame.scale * (1 + ldexp(1, -22))))
+    s.reaches[position] = <float>(
+        length_of(&s.table.X, squared) * (s.table.frame.scale * (1 + ldexp(1, -22))))
 
 
 cdef inline double largest_of(const double* values) noexcept nogil:
@@ -336,7 +334,7 @@ cdef void open_seeding(Seeding* s, Prepared* data, int n_trials) noexcept nogil:
     s.search = open_search(table, &trials, 1)
     s.n_trials = n_trials
     s.n_nodes = ceil_div(table.n_blocks, BLOCK)
-    s.bracketed = table.precision != EXACT
+    s.bracketed = table.precision != EXACT and has_squared_costs(&table.X)
     s.reaches = <float*>allocate(job, n * sizeof(float))
     s.near_blocks = <uint32_t*>allocate(job, n_trials * s.n_nodes * sizeof(uint32_t))
     s.hit_rows = <uint32_t*>allocate(job, n_trials * table.n_blocks * sizeof(uint32_t))
@@ -387,9 +385,9 @@ cdef int64_t kmeans_plusplus(
             drawn[t] = draw(&s.potential, uniform_at(seed, n_drawn + (t if n_chosen else 0)))
         n_drawn += n_trials if n_chosen else 1
         copy_as_centers(job, X, drawn, &s.search.book.centers)
+        pack_codebook(s.table, &s.search.book, NULL)
         if n_chosen:
-            pack_codebook(s.table, &s.search.book, NULL)
-            if n_chosen % EFFORT_ROUNDS == 0:
+            if n_chosen % EFFORT_ROUNDS == 0 or (n_chosen == 2 and X.metric == HAMMING):
                 effort = take_effort(&s.search)
                 refine_screen(&s.search, &effort)
             choose_winner(&s, n_chosen)

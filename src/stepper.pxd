@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from kmeans_fast._core.job cimport Job
 from kmeans_fast._core.prepare cimport Prepared
@@ -6,11 +6,21 @@ from kmeans_fast._core.structs cimport Dtype, Rows
 from kmeans_fast._core.sums cimport Sums
 
 
+# The states that a start has been in, for the pairs of metric and rule that can cycle.
+ctypedef struct Visits:
+    uint64_t* hashes  # of the centers
+    int64_t count
+    int64_t room
+    char* best_centers
+    double best_inertia
+
 # What every way of making a pass has in common. It is the first field of each. Must not be copied.
 ctypedef struct Stepper:
     Job* job
     Prepared* data
     Sums sums  # the clusters as the last pass left them
+    const Rows* proposed  # their centers, for those that have weight
+    Visits visits
     Rows held  # a copy of the centers that it began with
     double* shifts
     const Rows* updated
@@ -31,6 +41,7 @@ ctypedef struct Progress:
     double inertia  # of the new labels about the updated centers
     double shift    # the summed squared movement of the centers
     int64_t n_moved
+    bint cycled  # and so the updated centers are the best ones that this start has had
 
 ctypedef struct StoppingRule:
     double max_shift

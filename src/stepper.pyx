@@ -1,12 +1,16 @@
 """What follows a pass over the rows, however it was made, and the rule for when to stop."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from kmeans_fast._core cimport residuals
-from kmeans_fast._core.job cimport allocate, release, run
+from kmeans_fast._core.job cimport allocate, grow, release, run
+from kmeans_fast._core.metric cimport as_centers_of, release_lengths
 from kmeans_fast._core.residuals cimport Assignment, measure_inertia
-from kmeans_fast._core.structs cimport dense_rows, item_bytes, row_at, row_bytes
+from kmeans_fast._core.structs cimport (
+    MEAN, dense_rows, has_squared_costs, item_bytes, row_at, row_bytes,
+)
 from kmeans_fast._core.table cimport Table, labels_by_index
 
 
@@ -22,6 +26,7 @@ cdef void open_stepper(Stepper* stepper, Prepared* data) noexcept nogil:
     stepper.job = data.table.job
     stepper.data = data
     stepper.centers_name = "centers"
+    stepper.proposed = &stepper.sums.means
     stepper.measure = measure_table
     stepper.relocate = relocate_in_table
 
@@ -42,16 +47,20 @@ cdef Assignment assignment_to(Stepper* stepper, const Rows* centers, int32_t* ou
 
 
 cdef double measure_table(Stepper* stepper, const Rows* centers, int32_t* labels) noexcept nogil:
-    cdef Assignment assignment = assignment_to(stepper, centers, labels)
+    cdef Rows measured = as_centers_of(stepper.job, &stepper.data.table.X, centers)
+    cdef Assignment assignment = assignment_to(stepper, &measured, labels)
     cdef double inertia = measure_inertia(&assignment)
+    release_lengths(stepper.job, &measured)
     if not labels:
         release(stepper.job, assignment.labels)
     return inertia
 
 
 cdef int64_t relocate_in_table(Stepper* stepper, const Rows* centers) noexcept nogil:
-    cdef Assignment assignment = assignment_to(stepper, centers, NULL)
+    cdef Rows measured = as_centers_of(stepper.job, &stepper.data.table.X, centers)
+    cdef Assignment assignment = assignment_to(stepper, &measured, NULL)
     cdef int64_t n_moved = residuals.relocate(&assignment, stepper.sums.summaries)
+    release_lengths(stepper.job, &measured)
     release(stepper.job, assignment.labels)
     return n_moved
 
@@ -63,7 +72,7 @@ cdef void give_centers(void* context, int64_t start, int64_t stop, int thread) n
     for c in range(start, stop):
         source = &stepper.held
         if stepper.sums.summaries[c].weight > 0:
-            source = &stepper.sums.means
+            source = stepper.proposed
         memcpy(<char*>row_at(stepper.updated, c), row_at(source, c), row_bytes(source))
         stepper.shifts[c] = stepper.job.kernels.distance(source, c, &stepper.held, c)
 
@@ -76,11 +85,49 @@ cdef int64_t count_empty(const Stepper* stepper) noexcept nogil:
     return count
 
 
+cdef uint64_t hash_of(const Rows* centers) noexcept nogil:
+    cdef const uint32_t* words = <const uint32_t*>centers.data
+    cdef uint64_t hashed = 0
+    cdef int64_t i
+    for i in range(centers.n * row_bytes(centers) // sizeof(uint32_t)):
+        hashed = (hashed ^ words[i]) * 0x9E3779B97F4A7C15ULL + 1
+        hashed ^= hashed >> 29
+    return hashed
+
+
+cdef bint has_cycled(Stepper* stepper, const Rows* updated) noexcept nogil:
+    """Whether an earlier step gave these packed centers too. If so, replace them by the best."""
+    cdef Visits* visits = &stepper.visits
+    cdef int64_t i, size = updated.n * row_bytes(updated)
+    cdef uint64_t hashed = hash_of(updated)
+    cdef double inertia
+    if not visits.best_centers:
+        visits.best_centers = <char*>allocate(stepper.job, size)
+    if visits.count == visits.room:
+        visits.room = 2 * visits.room + 32
+        visits.hashes = <uint64_t*>grow(stepper.job, visits.hashes, visits.room * sizeof(uint64_t))
+    if visits.count:  # so the pass began with centers that a step gave
+        inertia = stepper.measure(stepper, &stepper.held, NULL)
+        if not stepper.job.status and (visits.count == 1 or inertia < visits.best_inertia):
+            visits.best_inertia = inertia
+            memcpy(visits.best_centers, stepper.held.data, size)
+    if stepper.job.status:
+        return False
+    for i in range(visits.count):
+        if visits.hashes[i] == hashed:
+            memcpy(<char*>updated.data, visits.best_centers, size)
+            return True
+    visits.hashes[visits.count] = hashed
+    visits.count += 1
+    return False
+
+
 cdef Progress step(Stepper* stepper, const Rows* centers, const Rows* updated) noexcept nogil:
     """Assign the rows to `centers`, and write the clusters' means to `updated`, which may be it."""
     cdef Job* job = stepper.job
     cdef Prepared* data = stepper.data
-    cdef Progress progress = Progress(0, 0, stepper.assign(stepper, centers))
+    cdef Progress progress = Progress(0, 0, stepper.assign(stepper, centers), False)
+    cdef bint descends = job.rule == MEAN and has_squared_costs(&data.table.X)
     cdef double explained = 0
     cdef int64_t c
     stepper.updated = updated
@@ -89,8 +136,8 @@ cdef Progress step(Stepper* stepper, const Rows* centers, const Rows* updated) n
         return progress
     for c in range(data.k):
         explained += stepper.sums.summaries[c].explained
-    progress.inertia = (data.scatter - explained) / data.survey.weights.scale
-    if not data.scatter - explained >= LEAST_DERIVED_INERTIA * data.scatter:
+    progress.inertia = (data.scatter - explained) / data.inertia_scale
+    if not (descends and data.scatter - explained >= LEAST_DERIVED_INERTIA * data.scatter):
         progress.inertia = stepper.measure(stepper, updated, NULL)
     if count_empty(stepper) and stepper.relocate(stepper, updated):
         for c in range(data.k):
@@ -98,6 +145,8 @@ cdef Progress step(Stepper* stepper, const Rows* centers, const Rows* updated) n
                 stepper.shifts[c] = job.kernels.distance(updated, c, &stepper.held, c)
     for c in range(data.k):
         progress.shift += stepper.shifts[c]
+    if not descends and progress.shift and progress.n_moved and not job.status:
+        progress.cycled = has_cycled(stepper, updated)
     return progress
 
 
@@ -113,7 +162,7 @@ cdef double finish(Stepper* stepper, const Rows* centers, int32_t* labels) noexc
             break
         if not stepper.relocate(stepper, centers):
             break
-    stepper.n_passes = 0
+    stepper.n_passes = stepper.visits.count = 0
     if stepper.end_start and not stepper.job.status:
         stepper.end_start(stepper)
     return 0 if stepper.job.status else stepper.measure(stepper, centers, labels)
@@ -129,6 +178,7 @@ cdef bint has_converged(StoppingRule* rule, const Progress* progress) noexcept n
     rule.last_inertia = progress.inertia
     return (
         progress.n_moved == 0
+        or progress.cycled
         or progress.shift <= rule.max_shift
         or (rule.inertia_tol > 0 and INFINITY > last - progress.inertia <= rule.inertia_tol * last)
     )

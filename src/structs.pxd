@@ -1,6 +1,6 @@
 """The data that the core and the kernels share, and the table through which kernels are called."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 
@@ -12,6 +12,8 @@ cdef extern from "platform.h" nogil:
     # Lengths in a Frame. kernels/margin.pxi says why they have these values.
     const float TINY "0x1p-50f"
     const float WILD "0x1p62f"
+
+    const double RIGHT_ANGLE "2.0"  # the cosine cost of a row that has no direction
 
     # Squared distances below this are too near underflow to be told apart.
     const double LEAST_SQUARED_SPREAD "0x1p-960"
@@ -47,14 +49,40 @@ ctypedef enum Precision:
     FLOAT32
     EXACT
 
-# A matrix with contiguous rows.
+# In the order of the public header, which has no name for the last.
+ctypedef enum Metric:
+    EUCLIDEAN
+    COSINE
+    MANHATTAN
+    MINKOWSKI
+    HAMMING
+    CHEBYSHEV
+
+# What makes a center of a cluster's members. In the order of the public header.
+ctypedef enum Rule:
+    AUTO
+    MEAN
+    MEDIAN
+    MODE
+    MEDOID
+
+# A matrix with contiguous rows, or in CSR form, and the metric in which its rows are compared.
+#
+# The core works with the cost of a pair: the squared distance for EUCLIDEAN, that between the unit
+# rows for COSINE, and otherwise the distance itself.
 ctypedef struct Rows:
-    const char* data
+    const char* data  # CSR: where each row's entries start, in integers of `stride` bytes
     const int64_t* selection  # row i lies at data + selection[i] * stride; NULL takes all in order
     int64_t n
     int64_t d
     int64_t stride
     Dtype dtype
+    Metric metric
+    double p
+    const double* scales   # COSINE: one over each row's length, or 0, by its place in `data`
+    const double* squares  # centers of CSR rows: each squared length, as a sum of two
+    const char* columns    # CSR: each entry's, ascending within a row. NULL for dense rows
+    const char* values
 
 # Screens see (x - origin) * scale, so that their few bits go to what tells rows apart.
 ctypedef struct Frame:
@@ -82,6 +110,8 @@ ctypedef struct Codebook:
     char* codes
     int64_t code_bytes
     float* errors  # by center: at least the distance to its rounded form
+    float* columns  # for CSR rows: the centers transposed, in place of their words
+    float slop      # the relative error of a screened distance
     float max_error
     float max_error_per_length
 
@@ -164,6 +194,13 @@ ctypedef struct Gain:
     float low[BLOCK]
     float high[BLOCK]
 
+# One row among k medoids, in the frame.
+ctypedef struct Standing:
+    int32_t medoid  # the nearest
+    float weight
+    float nearest   # at least the distance to it
+    float second    # at most the distance to the next
+
 # kernels/ documents each function.
 ctypedef struct Kernels:
     int lanes
@@ -172,6 +209,14 @@ ctypedef struct Kernels:
     void (*read_row)(const Rows*, int64_t, double*) noexcept nogil
     void (*survey)(
         const Rows*, int64_t, int64_t, const Weights*, const double*, Columns*) noexcept nogil
+    int64_t (*survey_entries)(
+        const Rows*, int64_t, int64_t, const Weights*, Columns*) noexcept nogil
+    double (*unit_scale)(const Rows*, int64_t) noexcept nogil
+    void (*sum_center_squares)(const Rows*, int64_t, double*) noexcept nogil
+    float (*screen_slop)(const Rows*) noexcept nogil
+    void (*read_column)(const Rows*, const int64_t*, int64_t, int64_t, double*) noexcept nogil
+    void (*bound_swaps)(
+        const Block*, const Codebook*, const Scores*, const Standing*, float*) noexcept nogil
     double (*distance)(const Rows*, int64_t, const Rows*, int64_t) noexcept nogil
     void (*distances_to)(
         const Rows*, int64_t, uint32_t, const Rows*, int64_t, double*) noexcept nogil
@@ -255,7 +300,35 @@ cdef inline int64_t row_bytes(const Rows* rows) noexcept nogil:
 
 
 cdef inline Rows dense_rows(const void* data, int64_t n, int64_t d, Dtype dtype) noexcept nogil:
-    return Rows(<const char*>data, NULL, n, d, d * item_bytes(dtype), dtype)
+    return Rows(
+        <const char*>data, NULL, n, d, d * item_bytes(dtype), dtype, EUCLIDEAN, 2, NULL, NULL, NULL,
+        NULL)
+
+
+cdef inline bint is_plain(const Rows* rows) noexcept nogil:
+    return rows.metric == EUCLIDEAN and not rows.columns
+
+
+cdef inline bint has_squared_costs(const Rows* rows) noexcept nogil:
+    return rows.metric <= COSINE
+
+
+cdef inline double length_of(const Rows* rows, double cost) noexcept nogil:
+    """What the screens measure, and the triangle inequality holds for."""
+    return sqrt(cost) if has_squared_costs(rows) else cost
+
+
+cdef inline double distance_of(const Rows* rows, double cost) noexcept nogil:
+    """What users are told."""
+    return cost / 2 if rows.metric == COSINE else length_of(rows, cost)
+
+
+cdef inline int64_t position_of(const Rows* rows, const char* row) noexcept nogil:
+    return (row - rows.data) // rows.stride if rows.stride else 0
+
+
+cdef inline double scale_of(const Rows* rows, const char* row) noexcept nogil:
+    return rows.scales[position_of(rows, row)] if rows.scales else 1
 
 
 cdef inline int64_t index_of(const Rows* rows, int64_t i) noexcept nogil:
@@ -284,7 +357,7 @@ cdef inline void prefetch_range(const void* start, int64_t size) noexcept nogil:
 cdef inline void prefetch_rows(const Rows* rows, int64_t first, uint32_t lanes) noexcept nogil:
     cdef int64_t size = row_bytes(rows)
     cdef const char* row
-    while lanes:
+    while lanes and not rows.columns:
         row = row_at(rows, first + lowest_bit(lanes))
         prefetch_range(row, size)
         prefetch(row + size - 1, 2)
@@ -306,3 +379,15 @@ cdef inline Code* code_at(const Codebook* book, int64_t center) noexcept nogil:
 
 cdef inline int64_t sum_bytes(const Grid* grid) noexcept nogil:
     return sizeof(Sum) + grid.n_limbs * grid.width * sizeof(double)
+
+
+cdef inline void store_row(const Rows* rows, int64_t i, const double* values) noexcept nogil:
+    """Into float32 or float64 rows."""
+    cdef void* row = <void*>row_at(rows, i)
+    cdef int64_t j
+    if rows.dtype == F32:
+        for j in range(rows.d):
+            (<float*>row)[j] = <float>values[j]
+    else:
+        for j in range(rows.d):
+            (<double*>row)[j] = values[j]

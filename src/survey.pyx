@@ -6,8 +6,8 @@ from libc.string cimport memcpy
 from kmeans_fast cimport KMF_NEGATIVE_WEIGHT, KMF_NOT_FINITE, KMF_OVERFLOW, KMF_UNDERFLOW
 from kmeans_fast._core.job cimport allocate, fail, poll, release, run
 from kmeans_fast._core.structs cimport (
-    F64, LEAST_SQUARED_SPREAD, PADDING, SURVEY_CHUNK, Kernels, ceil_div, dense_rows, index_of,
-    round_up,
+    COSINE, F64, LEAST_SQUARED_SPREAD, PADDING, SURVEY_CHUNK, Kernels, ceil_div, dense_rows,
+    index_of, round_up,
 )
 
 
@@ -77,6 +77,10 @@ cdef void survey_rows(
     """Fill in survey.columns, or fail on the first value that is not finite."""
     cdef int64_t chunk, width = round_up(rows.d, PADDING), n_chunks = ceil_div(rows.n, SURVEY_CHUNK)
     cdef double* whole = <double*>allocate(job, 5 * width * sizeof(double))
+    if rows.columns:
+        survey.columns = columns_at(whole, width)
+        survey_sparse_rows(job, survey, rows, width, argument)
+        return
     cdef double* totals = <double*>allocate(job, n_chunks * 5 * width * sizeof(double))
     cdef Pass p = Pass(job.kernels, rows, &survey.weights, origin, totals, width)
     cdef Columns part
@@ -93,13 +97,35 @@ cdef void survey_rows(
     release(job, totals)
 
 
+cdef void survey_sparse_rows(
+    Job* job, Survey* survey, const Rows* rows, int64_t width, const char* argument
+) noexcept nogil:
+    """About zero. On one thread, since totals for each chunk would outweigh the rows."""
+    cdef int64_t j, first, bad_row
+    if job.status:
+        return
+    clear_columns(&survey.columns, width)
+    for j in range(width):
+        survey.columns.low[j] = survey.columns.high[j] = 0
+    for first from 0 <= first < rows.n by SURVEY_CHUNK:
+        bad_row = job.kernels.survey_entries(
+            rows, first, min(first + SURVEY_CHUNK, rows.n), &survey.weights, &survey.columns)
+        if bad_row >= 0:
+            find_not_finite(job, rows, bad_row, survey.columns.low, argument)
+        poll(job)
+        if job.status:
+            return
+
+
 cdef void find_not_finite(
     Job* job, const Rows* rows, int64_t first, double* scratch, const char* argument
 ) noexcept nogil:
+    cdef Rows unscaled = rows[0]
     cdef int64_t i, j
+    unscaled.scales = NULL
     poll(job)
     for i in range(first, 0 if job.status else min(first + SURVEY_CHUNK, rows.n)):
-        job.kernels.read_row(rows, i, scratch)
+        job.kernels.read_row(&unscaled, i, scratch)
         for j in range(rows.d):
             if not isfinite(scratch[j]):
                 fail(job, KMF_NOT_FINITE, argument, index_of(rows, i))
@@ -167,6 +193,8 @@ cdef double check_spread(
         flat &= side == 0
     if centers:
         release(job, other.columns.low)
+    if rows.metric == COSINE:  # lengths do not matter
+        return 1
     if not isfinite(4 * squared):
         fail(job, KMF_OVERFLOW, NULL, -1)
     elif squared < LEAST_SQUARED_SPREAD and not flat:

@@ -28,7 +28,10 @@ cdef Table open_table(
     table.rows = X[0]
     table.n_blocks = ceil_div(X.n, BLOCK)
     table.tiles_fetch_rows = plan.long_tiles and not X.selection and X.stride == row_bytes(X)
-    if plan.precision != EXACT or plan.stage:
+    if X.columns:
+        table.scratch_bytes = sizeof(Block)
+        table.scratch = <char*>allocate(job, job.n_threads * table.scratch_bytes)
+    elif plan.precision != EXACT or plan.stage:
         table.columns_bytes = round_up(X.d, PADDING) * PADDING * sizeof(float)
         table.scratch_bytes = table.columns_bytes + block_bytes(FLOAT32, X.d)
         table.scratch = <char*>allocate(job, job.n_threads * table.scratch_bytes)

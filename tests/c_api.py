@@ -47,6 +47,9 @@ Options = struct(
     max_iter=c_int64,
     tol=c_double,
     inertia_tol=c_double,
+    metric=c_int64,
+    p=c_double,
+    center=c_int64,
 )
 
 

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from kmeans_fast import KMeans, MiniBatchKMeans, kmeans
+from kmeans_fast import ConsensusClustering, KMeans, KMedoids, KModes, MiniBatchKMeans, kmeans
 
 X = blobs(400, 3, 4)
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
@@ -25,13 +25,35 @@ WEIGHTS = np.random.default_rng(0).random(400)
 
 # It shuffles the weighted rows but not the repeated ones, so a random start differs.
 # scikit-learn's own KMeans fails it for the same reason.
-EXPECTED_FAILURES = {"check_sample_weight_equivalence_on_dense_data": "depends on row order"}
+EXPECTED_FAILURES = {
+    f"check_sample_weight_equivalence_on_{form}_data": "depends on row order"
+    for form in ("dense", "sparse")
+}
+
+
+def expected_failures(estimator):
+    # This check passes points in the plane, whatever the tags say. As categories they all differ.
+    needs_other_input = (
+        isinstance(estimator, KModes) or getattr(estimator, "metric", "") == "precomputed"
+    )
+    return EXPECTED_FAILURES | (
+        {"check_clustering": "takes no points"} if needs_other_input else {}
+    )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @estimator_checks.parametrize_with_checks(
-    [KMeans(), KMeans(2, init="random", n_init=2, algorithm="macqueen"), MiniBatchKMeans()],
-    expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
+    [
+        KMeans(),
+        KMeans(2, init="random", n_init=2, algorithm="macqueen"),
+        MiniBatchKMeans(),
+        KMeans(metric="manhattan"),
+        KMedoids(),
+        KMedoids(metric="precomputed"),
+        KModes(),
+        ConsensusClustering(),
+    ],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -51,7 +73,7 @@ def test_scikit_learn_checks(estimator, check):
         estimator_checks.check_set_output_transform_polars,
     ],
 )
-@pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans])
+@pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans, KMedoids])
 def test_scikit_learn_checks_of_data_frames(check, kind):
     check(kind.__name__, kind(2, random_state=0))
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import scipy.sparse
 from helpers import assert_same_bits, blobs
 from numpy.testing import assert_array_equal
 
@@ -168,8 +167,6 @@ def test_centers_that_are_not_finite(isa, value, row):
         (X * 1j, ValueError, "Complex"),
         (np.ma.masked_equal([[1, 2], [3, 4]], 3), ValueError, "masked .* row 1, column 0"),
         (np.zeros((2, 2), "i4,f4"), TypeError, "not real numbers"),
-        (scipy.sparse.csr_array(X), TypeError, "sparse"),
-        (scipy.sparse.coo_matrix(X), TypeError, "sparse"),
         (pd.DataFrame({"a": [1, 2], "zip": ["1", "2"]}), ValueError, "'zip' of X holds text"),
         (pd.DataFrame({"c": pd.Categorical(["x", "y"])}), ValueError, "'c' of X holds text"),
         (pd.DataFrame({"on": pd.to_datetime([1, 2])}), ValueError, "'on' of X holds dates"),

@@ -118,3 +118,8 @@ def test_founders_outside_the_sample_are_no_members():
 def test_a_bad_start_is_named():
     with pytest.raises(ValueError, match=r"init contains NaN .* row 1, column 0"):
         macqueen(CUSTOMERS, [[0, 0], [np.nan, 0]])
+
+
+def test_copies_of_a_row_in_different_clusters_take_one_empty_center():
+    X, start = np.array([[1.0, 4, 1, 0, 6, 2, 4, 8]]).T, np.array([[13.0, 9, 9, 19]]).T
+    assert_matches_reference(macqueen(X, start, tol=0), reference.macqueen(X, start, tol=0))

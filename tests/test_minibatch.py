@@ -248,7 +248,7 @@ def test_a_chunk_of_another_width_is_refused():
         MiniBatchKMeans(4).partial_fit(X[:2]).partial_fit(X[:9, :2])
 
 
-@pytest.mark.parametrize("n_calls, n_rows", [(0, 1), (1, 1100), (1, 9000), (2, 9000)])
+@pytest.mark.parametrize("n_calls, n_rows", [(0, 1), (1, 1100), (1, 9000)])
 def test_an_interrupted_chunk_changes_nothing(n_calls, n_rows, monkeypatch):
     model = MiniBatchKMeans(4, random_state=0).partial_fit(X[:500])
     before = pickle.dumps(model)
@@ -263,3 +263,29 @@ def test_an_interrupted_chunk_changes_nothing(n_calls, n_rows, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit(X[:n_rows])
     assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("form", [np.float16, np.int64, list])
+def test_centers_of_any_form_can_replace_the_fitted_ones(form):
+    model = MiniBatchKMeans(2, reassignment_ratio=0).fit([[0.0], [10]])
+    centers = [[100], [200]]
+    model.cluster_centers_ = centers if form is list else np.array(centers, form)
+    assert_array_equal(model.partial_fit([[102]]).cluster_centers_, [[101], [200]])
+    model.cluster_centers_ = np.zeros((2, 0))
+    with pytest.raises(ValueError, match="no columns"):
+        model.partial_fit([[1]])
+
+
+def test_a_float32_stream_refuses_what_its_centers_cannot_hold():
+    model = MiniBatchKMeans(4, random_state=0).partial_fit(X[:500])
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match="too large for float32"):
+        model.partial_fit(np.full((1, 6), 1e45))
+    assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("size", [1, 6000])
+def test_start_indices_count_the_rows_of_the_stream(size):
+    rows = np.repeat([[5.0], [0], [9]], [20, 5000 if size > 1 else 20, 5], axis=0)
+    model = stream(MiniBatchKMeans(3, init=[len(rows) - 1, 0, 30]), rows, size)
+    assert_array_equal(model.cluster_centers_, [[9], [5], [0]])

@@ -7,8 +7,10 @@ import sys
 import tracemalloc
 
 import dask.array as da
+import dask.dataframe as dd
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import zarr
 from dask.distributed import Client, LocalCluster
@@ -17,7 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from kmeans_fast import KMeans, assign, kmeans, nearest
+from kmeans_fast import KMeans, MiniBatchKMeans, assign, kmeans, nearest
 from kmeans_fast._hardware import spare_memory_for
 
 X = blobs(9000, 5, 12, dtype=np.float32, spread=2)
@@ -232,3 +234,30 @@ def test_a_cluster_that_loses_a_worker():
     stored = pickle.dumps(model)
     assert b"dask" not in stored
     assert_array_equal(pickle.loads(stored).labels_, labels.compute())
+
+
+def test_dask_frames_keep_their_names_and_dtypes():
+    frame = pd.DataFrame(X, columns=list("abcde")).astype({"a": "Float32", "b": bool})
+    lazy = dd.from_pandas(frame, 3)
+    model = KMeans(4, init=X[:4]).fit(lazy)
+    expected = KMeans(4, init=X[:4]).fit(frame)
+    assert_array_equal(model.cluster_centers_, expected.cluster_centers_, strict=True)
+    assert_array_equal(expected.predict(lazy), expected.labels_)
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(lazy[list("edcba")])
+    with pytest.raises(ValueError, match="Column 'f' of X holds text"):
+        kmeans(lazy.assign(f="word"), 2)
+    with pytest.raises(TypeError, match="Dask frame"):
+        MiniBatchKMeans().fit(lazy)
+
+
+def test_chunks_must_be_as_declared():
+    with pytest.raises(ValueError, match=r"has shape \(3000, 2\), but X declares \(3000, 5\)"):
+        kmeans(da.from_array(X, 3000).map_blocks(lambda chunk: chunk[:, :2], dtype="f"), 4)
+
+
+def test_other_metrics_can_query_but_not_fit(stored):
+    data = stored(X)
+    assert_array_equal(assign(data, X[:6], metric="cosine"), assign(X, X[:6], metric="cosine"))
+    with pytest.raises(ValueError, match="only the euclidean metric"):
+        kmeans(data, 3, metric="cosine")

@@ -12,16 +12,41 @@ MAX_THREADS: int
 MAX_TRIALS: int
 SURVEY_CHUNK: int
 HISTORY: np.dtype
+METRICS: tuple[str, ...]
+CENTERS: tuple[str, ...]
 
+class Matrix:
+    data: Any
+    geometry: Any
+    scales: _Optional
+    shape: tuple[int, int]
+    itemsize: int
+    nbytes: int
+    is_sparse: bool
+    def __init__(self, data: Any, geometry: Any, n_threads: int) -> None: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, indices: _Array) -> _Array: ...
+
+def has_meaning(metric_name: str, p: float, center: str) -> bool: ...
+def swap_medoids(
+    X: _Array | Matrix,
+    precomputed: bool,
+    weights: _Array,
+    start: _Array,
+    max_iter: int,
+    n_threads: int,
+) -> tuple[_Array, int]: ...
 def seed_of_start(seed: int, start: int) -> int: ...
 def uniforms(seed: int, first: int, count: int) -> _Array: ...
-def check_values(X: _Array, weights: _Optional, n_threads: int, name: bytes = b"X") -> None: ...
-def assign(X: _Array, centers: _Array, n_threads: int, first_row: int = 0) -> _Array: ...
+def check_values(
+    X: _Array | Matrix, weights: _Optional, n_threads: int, name: bytes = b"X"
+) -> None: ...
+def assign(X: _Array | Matrix, centers: _Array, n_threads: int, first_row: int = 0) -> _Array: ...
 def assign_and_measure(
-    X: _Array, centers: _Array, weights: _Optional, n_threads: int
+    X: _Array | Matrix, centers: _Array, weights: _Optional, n_threads: int
 ) -> tuple[_Array, float]: ...
 def nearest(
-    X: _Array,
+    X: _Array | Matrix,
     centers: _Array,
     rank: int,
     n_threads: int,
@@ -29,10 +54,15 @@ def nearest(
     selection: _Optional = None,
 ) -> tuple[_Array, _Array]: ...
 def all_distances(
-    X: _Array, centers: _Array, out: _Array, n_threads: int, first_row: int = 0
+    X: _Array | Matrix, centers: _Array, out: _Array, n_threads: int, first_row: int = 0
 ) -> None: ...
 def update_centers(
-    centers: _Array, counts: _Array, X: _Array, labels: _Array, weights: _Optional, n_threads: int
+    centers: _Array,
+    counts: _Array,
+    X: _Array | Matrix,
+    labels: _Array,
+    weights: _Optional,
+    n_threads: int,
 ) -> None: ...
 
 class Step:
@@ -61,7 +91,7 @@ class Stepper:
 class DenseStepper(Stepper):
     def __init__(
         self,
-        X: _Array,
+        X: _Array | Matrix,
         n_clusters: int,
         weights: _Optional,
         selection: _Optional,
@@ -75,7 +105,7 @@ class DenseStepper(Stepper):
 class MacQueenStepper(DenseStepper): ...
 
 def fit_alone(
-    X: _Array,
+    X: _Array | Matrix,
     n_clusters: int,
     init: _Optional,
     weights: _Optional,
@@ -94,7 +124,7 @@ class PieceStepper(Stepper):
     ) -> None: ...
 
 def survey_piece(
-    X: _Array,
+    X: _Array | Matrix,
     weights: _Optional,
     weight_scale: float,
     origin: _Array,
@@ -102,19 +132,29 @@ def survey_piece(
     first_row: int,
 ) -> _Array: ...
 def sum_moves(
-    X: _Array, weights: _Optional, sources: _Optional, targets: _Array, outline: Any, n_threads: int
+    X: _Array | Matrix,
+    weights: _Optional,
+    sources: _Optional,
+    targets: _Array,
+    outline: Any,
+    n_threads: int,
 ) -> _Array: ...
 def measure_piece(
-    X: _Array, weights: _Optional, labels: _Array, centers: _Array, n_threads: int
+    X: _Array | Matrix, weights: _Optional, labels: _Array, centers: _Array, n_threads: int
 ) -> float: ...
 def farthest_in_piece(
-    X: _Array, weights: _Optional, labels: _Array, centers: _Array, count: int, n_threads: int
+    X: _Array | Matrix,
+    weights: _Optional,
+    labels: _Array,
+    centers: _Array,
+    count: int,
+    n_threads: int,
 ) -> _Array: ...
 def pull_means(
     centers: _Array,
     residuals: _Optional,
     counts: _Array,
-    X: _Array,
+    X: _Array | Matrix,
     selection: _Optional,
     weights: _Optional,
     labels: _Array,
@@ -125,7 +165,7 @@ def offer_rows(
     kept_weights: _Array,
     keys: _Array,
     slots: _Array,
-    X: _Array,
+    X: _Array | Matrix,
     weights: _Optional,
     seed: int,
     first: int,

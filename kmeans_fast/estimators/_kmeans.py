@@ -8,8 +8,14 @@ from sklearn.utils.validation import validate_data
 from kmeans_fast._arrays import as_matrix, center_dtype
 from kmeans_fast._core import binding
 from kmeans_fast._fit import kmeans
+from kmeans_fast._geometry import Geometry, check_geometry
 from kmeans_fast._options import RandomSource
-from kmeans_fast.estimators._base import CenterModel, random_source, scikit_learn_warnings
+from kmeans_fast.estimators._base import (
+    CenterModel,
+    columns_only,
+    random_source,
+    scikit_learn_warnings,
+)
 
 RANDOM_STARTS = 10  # what n_init="auto" means for the cheap starts, as in scikit-learn
 
@@ -32,6 +38,9 @@ class KMeans(CenterModel):
     copy_x : bool, default=True
         Has no effect: X is never written to.
     algorithm : {"lloyd", "elkan", "macqueen"}, default="lloyd"
+    metric : str, default="euclidean"
+    p : float, default=2.0
+    center : str, default="auto"
     inertia_tol : float, default=0.0
     max_samples, n_threads, max_memory : int, optional
         See `kmeans_fast.kmeans` for these, and for those above without a description.
@@ -62,6 +71,9 @@ class KMeans(CenterModel):
         random_state: RandomSource = None,
         copy_x: bool = True,
         algorithm: str = "lloyd",
+        metric: str = "euclidean",
+        p: float = 2.0,
+        center: str = "auto",
         inertia_tol: float = 0.0,
         max_samples: int | None = None,
         n_threads: int | None = None,
@@ -76,6 +88,9 @@ class KMeans(CenterModel):
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+        self.metric = metric
+        self.p = p
+        self.center = center
         self.inertia_tol = inertia_tol
         self.max_samples = max_samples
         self.n_threads = n_threads
@@ -109,6 +124,9 @@ class KMeans(CenterModel):
                 tol=self.tol,
                 inertia_tol=self.inertia_tol,
                 algorithm=self.algorithm,
+                metric=self.metric,
+                p=self.p,
+                center=self.center,
                 sample_weight=sample_weight,
                 max_samples=self.max_samples,
                 random_state=random_source(self.random_state),
@@ -118,13 +136,25 @@ class KMeans(CenterModel):
             )
         if self.verbose and result.converged:
             print(f"Converged at iteration {result.n_iter - 1}.")
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, columns_only(X), skip_check_array=True)
         self.cluster_centers_ = result.centers
         self.n_features_in_ = result.centers.shape[1]
         self.labels_ = result.labels
         self.inertia_ = result.inertia
         self.n_iter_ = result.n_iter
         return self
+
+    def _geometry(self) -> Geometry:
+        return check_geometry(self.metric, self.p)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = (
+            self.metric in ("euclidean", "cosine")
+            and self.center not in ("median", "mode")
+            and self.algorithm != "macqueen"
+        )
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from kmeans_fast import _options
-from kmeans_fast._arrays import as_matrix, as_weights
+from kmeans_fast._arrays import as_weights
 from kmeans_fast._core import binding
+from kmeans_fast._geometry import Geometry, as_measured, check_geometry, like
 from kmeans_fast._minibatch import Means, Schedule, Seeding, fit_minibatch
-from kmeans_fast._options import RandomSource, check_int, check_tolerance
-from kmeans_fast._starts import TrainingSet, fixed_start
+from kmeans_fast._options import RandomSource, check_choice, check_int, check_tolerance
+from kmeans_fast._starts import RANDOM_METHODS, TrainingSet, fixed_start
 from kmeans_fast._stream import Options, Stream
 from kmeans_fast.estimators._base import CenterModel, random_source, scikit_learn_warnings
 
@@ -51,6 +52,7 @@ class MiniBatchKMeans(CenterModel):
         callable, and otherwise 1.
     reassignment_ratio : float, default=0.01
         Higher values move little-used centers more readily. 0 moves none, in `partial_fit` too.
+    metric : {"euclidean", "cosine"}, default="euclidean"
     n_threads : int, optional
         As in `kmeans_fast.kmeans`.
 
@@ -87,6 +89,7 @@ class MiniBatchKMeans(CenterModel):
         init_size: int | None = None,
         n_init: int | str = "auto",
         reassignment_ratio: float = 0.01,
+        metric: str = "euclidean",
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -101,13 +104,14 @@ class MiniBatchKMeans(CenterModel):
         self.init_size = init_size
         self.n_init = n_init
         self.reassignment_ratio = reassignment_ratio
+        self.metric = metric
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored. A fit that fails leaves the model as it was."""
-        rows = as_matrix(X)
-        k = _options.check_n_clusters(self.n_clusters, len(rows))
         n_threads = _options.check_threads(self.n_threads)
+        rows = as_measured(X, self._geometry(), n_threads)
+        k = _options.check_n_clusters(self.n_clusters, len(rows))
         weights = as_weights(sample_weight, len(rows))
         seed = _options.as_seed(random_source(self.random_state))
         patience = self.max_no_improvement
@@ -147,16 +151,17 @@ class MiniBatchKMeans(CenterModel):
 
         Unless `init` holds centers, there are none until `n_clusters` distinct rows have come.
         """
-        rows = as_matrix(X)
+        n_threads = _options.check_threads(self.n_threads)
+        rows = as_measured(X, self._geometry(), n_threads)
         weights = as_weights(sample_weight, len(rows))
         k = check_int(self.n_clusters, "n_clusters", most=binding.MAX_CLUSTERS)
         reviews = check_tolerance(self.reassignment_ratio, "reassignment_ratio") > 0
-        options = Options(k, self.init, reviews, _options.check_threads(self.n_threads))
+        options = Options(self.init, reviews, self.compute_labels, n_threads)
         is_new = not hasattr(self, "_stream")
         if not is_new:
             self._check_columns(X, rows.shape[1] == self.n_features_in_)
         stream = self._current_stream(rows, k)
-        stream, answer = stream.learn(rows, weights, options, self.compute_labels)
+        stream, answer = stream.learn(rows, weights, options)
         if is_new:
             validate_data(self, X, skip_check_array=True)
             self.n_features_in_, self.n_steps_ = rows.shape[1], 0
@@ -167,29 +172,40 @@ class MiniBatchKMeans(CenterModel):
         self._keep_labels(answer and answer[0])
         if answer:
             self.inertia_ = answer[1]
+        else:
+            self.__dict__.pop("inertia_", None)
         return self
 
-    def _current_stream(self, rows: np.ndarray, k: int) -> Stream:
-        stream = getattr(self, "_stream", None)
+    def _current_stream(self, rows: Any, k: int) -> Stream:
+        stream: Stream | None = getattr(self, "_stream", None)
         centers = getattr(self, "cluster_centers_", None)
-        if centers is not None and len(centers) != k:
-            raise ValueError(f"n_clusters={k}, but the model has {len(centers)} centers. Call fit.")
-        if stream is not None and (stream.means is None or stream.means.centers is centers):
+        if stream is not None and stream.n_clusters != k:
+            raise ValueError(f"n_clusters={k}, but the stream began with {stream.n_clusters}.")
+        if stream is not None and stream.means is not None and stream.means.centers is centers:
             return stream
-        if stream is not None and stream.means is not None:  # the user has replaced the centers
-            start = fixed_start(centers, stream.means.centers, k)
-            assert start is not None
-            return replace(stream, means=Means.at(start.centers, stream.means.counts))
-        seed = _options.as_seed(random_source(self.random_state))
-        if centers is not None and hasattr(self, "_counts"):
-            return Stream.after_fit(seed, Means.at(centers, self._counts), self._fit_inertia)
-        stream = Stream.begin(seed, rows, k)
-        if np.ndim(self.init) == 2:
-            start = fixed_start(self.init, rows, k)
-            assert start is not None
-            binding.check_values(start.centers, None, 1, b"init")
-            stream.means = Means.at(start.centers)
+        seed = stream.seed if stream else _options.as_seed(random_source(self.random_state))
+        if stream is None and centers is not None and hasattr(self, "_counts"):
+            if len(self._counts) != k:
+                raise ValueError(f"n_clusters={k}, but the fit had {len(self._counts)}.")
+            dtype = np.float32 if getattr(centers, "dtype", None) == np.float32 else np.float64
+            means = Means.at(_checked(centers, rows, k, dtype), self._counts)
+            return Stream.after_fit(seed, rows, means, self._fit_inertia)
+        stream = stream or Stream.begin(seed, rows, k)
+        dtype = stream.reservoir.rows.dtype
+        if stream.means is not None:  # the user has replaced the centers
+            return replace(
+                stream, means=Means.at(_checked(centers, rows, k, dtype), stream.means.counts)
+            )
+        if isinstance(self.init, str):
+            check_choice(self.init, "init", (*RANDOM_METHODS, "first"))
+        elif np.ndim(self.init) == 2:
+            return replace(
+                stream, means=Means.at(_checked(self.init, rows, k, dtype)), waiting=None
+            )
         return stream
+
+    def _geometry(self) -> Geometry:
+        return check_geometry(check_choice(self.metric, "metric", ("euclidean", "cosine")))
 
     def _keep_labels(self, labels: Any) -> None:
         if labels is None:
@@ -218,6 +234,14 @@ class MiniBatchKMeans(CenterModel):
             if stream.means and np.array_equal(stream.means.centers, state["cluster_centers_"]):
                 state["cluster_centers_"] = stream.means.centers
         super().__setstate__(state)
+
+
+def _checked(centers: Any, rows: Any, k: int, dtype: Any) -> np.ndarray:
+    """Centers from the user, for a stream of this dtype."""
+    start = fixed_start(centers, like(rows, np.ones((1, rows.shape[1]), dtype), 1), k)
+    assert start is not None
+    binding.check_values(start.centers, None, 1, b"init")
+    return start.centers
 
 
 def _print_batch(step: int, end: int, inertia: float) -> None:

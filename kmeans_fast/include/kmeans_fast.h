@@ -38,6 +38,9 @@ enum {
 
 enum { KMF_FLOAT32 = 0, KMF_FLOAT64 = 1, KMF_FLOAT16 = 2, KMF_UINT8 = 3 };
 
+enum { KMF_EUCLIDEAN = 0, KMF_COSINE = 1, KMF_MANHATTAN = 2, KMF_MINKOWSKI = 3, KMF_HAMMING = 4 };
+enum { KMF_AUTO = 0, KMF_MEAN = 1, KMF_MEDIAN = 2, KMF_MODE = 3, KMF_MEDOID = 4 };
+
 /* Rows of contiguous, aligned values. Never written to. Centers are float32 or float64. */
 typedef struct kmf_matrix {
     const void *data;
@@ -71,6 +74,9 @@ typedef struct kmf_options {
     int64_t max_iter;
     double tol;
     double inertia_tol;
+    int64_t metric;
+    double p;
+    int64_t center;
 } kmf_options;
 
 typedef struct kmf_step {
@@ -124,7 +130,7 @@ typedef struct kmf_api {
     kmf_status (*stepper_create)(const kmf_matrix *X, int64_t n_clusters,
                                  const kmf_options *options, kmf_stepper **stepper);
     /* One iteration: assigns the rows to `centers`, whatever they are now, and replaces those by
-     * their clusters' means. */
+     * their clusters' centers. */
     kmf_status (*stepper_step)(kmf_stepper *stepper, void *centers, kmf_step *step);
     /* Labels the rows, moving any center that would be empty. The next step begins a new start. */
     kmf_status (*stepper_finish)(kmf_stepper *stepper, void *centers, int32_t *labels,
@@ -147,7 +153,8 @@ typedef struct kmf_api {
 } kmf_api;
 
 static inline kmf_options kmf_default_options(void) {
-    kmf_options options = {sizeof(kmf_options), NULL, 0, 0, NULL, NULL, NULL, 0, 0, 1, 300, 1e-4, 0};
+    kmf_options options = {sizeof(kmf_options), NULL, 0, 0, NULL, NULL, NULL, 0, 0, 1, 300, 1e-4, 0,
+                           KMF_EUCLIDEAN, 2, KMF_AUTO};
     return options;
 }
 

@@ -15,8 +15,8 @@ from kmeans_fast cimport (
     KMF_CANCELLED, KMF_NO_MEMORY, kmf_default_options, kmf_error, kmf_result,
 )
 from kmeans_fast._core cimport (
-    fit, frame, lloyd, macqueen, online, query, residuals, seeding, stepper, structs, sums, survey,
-    update,
+    fit, frame, lloyd, macqueen, medoids, metric, online, query, residuals, seeding, stepper,
+    structs, sums, survey, update,
 )
 from kmeans_fast._core.errors cimport describe
 from kmeans_fast._core.job cimport Job, choose_threads, close_job, fail, new_job
@@ -44,11 +44,14 @@ cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
 cdef Rows rows_of(object array) except *:
     """A view of a matrix, valid while the array lives. No typed memoryview takes float16."""
     cdef Py_buffer view
+    if type(array) is Matrix:
+        return (<Matrix>array).rows
     PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
     cdef Py_ssize_t size = view.itemsize
-    cdef Rows rows = Rows(
-        <const char*>view.buf, NULL, view.shape[0], view.shape[1], view.strides[0],
+    cdef Rows rows = structs.dense_rows(
+        view.buf, view.shape[0], view.shape[1],
         F64 if size == 8 else F32 if size == 4 else F16 if size == 2 else U8)
+    rows.stride = view.strides[0]
     cdef bint contiguous = rows.d == 1 or view.strides[1] == size
     PyBuffer_Release(&view)
     assert contiguous
@@ -109,7 +112,9 @@ cdef int close_and_check_from(Job* job, int64_t first_row) except -1:
     return close_and_check(job)
 
 
+include "matrix.pxi"
 include "queries.pxi"
 include "steppers.pxi"
 include "pieces.pxi"
 include "online.pxi"
+include "medoids.pxi"

@@ -9,6 +9,8 @@ def pull_means(
     cdef const double* weight_values = weights_of(weights)
     cdef online.Means means = online.Means(rows_of(centers), NULL, &counts[0])
     cdef Job job = open_job(n_threads, 0)
+    assert centers.flags.writeable and centers.dtype in (FLOAT32, FLOAT64)
+    assert means.centers.d == rows.d and means.centers.n == counts.shape[0]
     if residuals is not None:
         means.residuals = <double*>rows_of(residuals).data
     with nogil:

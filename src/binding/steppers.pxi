@@ -135,6 +135,8 @@ cdef class DenseStepper(Stepper):
         cdef const double* weight_values = weights_of(weights)
         self.arrays = (X, weights, selection)
         self.job = open_job(n_threads, max_memory)
+        if type(X) is Matrix:
+            self.job.rule = (<Matrix>X).rule
         self.job.spare_memory = spare_memory
         self.job.running_means = isinstance(self, MacQueenStepper)
         self.job.in_order = in_order or self.job.running_means

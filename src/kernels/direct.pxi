@@ -84,13 +84,15 @@ cdef void score_directly(
     const Rows* rows, int64_t first, const Frame* frame, const Codebook* book, Scores* scores,
     Block* block,
 ) noexcept nogil:
-    """Like `pack_rows` and `score` against up to DIRECT_CENTERS, but `block` gets no words."""
+    """Like `pack_rows` and `score`, without words, for CSR rows or up to DIRECT_CENTERS centers."""
     cdef float* values
     cdef vf_mask tame
     cdef vf squared, best, length, zero = vf_splat(0)
     cdef int32_t c
     cdef int lane
-    if rows.dtype == F32:
+    if rows.columns:
+        score_sparse_rows(rows, first, frame, book, scores.values, block)
+    elif rows.dtype == F32:
         score_directly_as(rows, F32, first, frame, book, scores.values, block.length)
     else:
         score_directly_as(rows, rows.dtype, first, frame, book, scores.values, block.length)
@@ -102,7 +104,7 @@ cdef void score_directly(
         vf_store(block.error + lane, vf_select(tame, framing_error(length), vf_splat(WILD)))
         best = vf_splat(INFINITY)
         for c in range(scores.n_centers):
-            values = scores.values + c * BLOCK + lane
+            values = scores.values + <int64_t>c * BLOCK + lane
             vf_store(values, vf_select(tame, vf_load(values), zero))
             best = vf_min(best, vf_load(values))
         vf_store(scores.best + lane, best)

@@ -72,8 +72,14 @@ cdef inline void measure_pairs_as(
 
 
 cdef void measure_pairs(Pairs* pairs, int count, const Rows* a, const Rows* b) noexcept nogil:
+    """In the metric of a."""
+    cdef int i
+    if not is_plain(a):
+        for i in range(count):
+            pairs.squared[i] = sparse_cost(a, pairs.a[i], b, pairs.b[i]) if a.columns else (
+                dense_cost(a, pairs.a[i], b, pairs.b[i]))
     # Constant arguments give the usual dtypes a loop without branches.
-    if a.dtype == F32 and b.dtype == F32:
+    elif a.dtype == F32 and b.dtype == F32:
         measure_pairs_as(pairs, count, F32, F32, a.d)
     elif a.dtype == F64 and b.dtype == F64:
         measure_pairs_as(pairs, count, F64, F64, a.d)

@@ -1,19 +1,23 @@
 """Everything that depends on the instruction set. The build compiles this module once for each."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN, fabs, fma, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from simd cimport *
 from kmeans_fast._core.structs cimport *
 
+include "sparse.pxi"
 include "loader.pxi"
 include "exact.pxi"
+include "metrics.pxi"
 include "survey.pxi"
 include "margin.pxi"
+include "norms.pxi"
 include "pack.pxi"
 include "tile.pxi"
+include "sparse_tile.pxi"
 include "direct.pxi"
 include "shortlist.pxi"
 include "drift.pxi"
@@ -21,6 +25,7 @@ include "slack.pxi"
 include "boxes.pxi"
 include "limbs.pxi"
 include "gains.pxi"
+include "swaps.pxi"
 
 cdef Kernels kernels
 kernels.lanes = LANES
@@ -28,6 +33,12 @@ kernels.max_direct_centers = DIRECT_CENTERS
 kernels.word_cost[:] = [INT8_COST, INT16_COST, 3]
 kernels.read_row = read_row
 kernels.survey = survey
+kernels.survey_entries = survey_entries
+kernels.unit_scale = unit_scale
+kernels.sum_center_squares = sum_center_squares
+kernels.screen_slop = screen_slop
+kernels.read_column = read_column
+kernels.bound_swaps = bound_swaps
 kernels.distance = distance
 kernels.distances_to = distances_to
 kernels.own_distances = own_distances

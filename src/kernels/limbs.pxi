@@ -118,11 +118,55 @@ cdef inline void move_unweighted(
         move_rows_as(rows, dtype, moves, NULL, grid, grid.n_limbs, sums)
 
 
+cdef inline void deposit_one(
+    double value, const Grid* grid, double* target, double* source, int64_t j
+) noexcept nogil:
+    """`deposit` for one column."""
+    cdef double limb
+    cdef int i
+    for i in range(grid.n_limbs):
+        limb = value if i == grid.n_limbs - 1 else (value + grid.rounders[i]) - grid.rounders[i]
+        value -= limb
+        target[j + i * grid.width] += limb
+        if source:
+            source[j + i * grid.width] -= limb
+
+
+cdef void move_sparse_rows(
+    const Rows* rows, const Moves* moves, const Grid* grid, char* sums
+) noexcept nogil:
+    cdef uint32_t lanes = moves.rows
+    cdef Entries entries
+    cdef double* target
+    cdef double* source
+    cdef double value, weight
+    cdef int64_t j, entry
+    cdef int r
+    while lanes:
+        r = lowest_bit(lanes)
+        lanes &= lanes - 1
+        entries = entries_of(rows, row_at(rows, moves.first + r))
+        weight = moves.weights[r] if moves.weights else 1
+        target = count_member(sums, moves.targets[r] * sum_bytes(grid), 1)
+        source = NULL
+        if moves.sources[r] >= 0:
+            source = count_member(sums, moves.sources[r] * sum_bytes(grid), -1)
+        deposit_one(grid.weight_column[rows.d] * weight, grid, target, source, rows.d)
+        for entry in range(entries.start, entries.stop):
+            j = column_at(rows, entry)
+            value = value_at(rows, entry) * grid.scales[j]
+            deposit_one(value * weight, grid, target, source, j)
+            if moves.weights:
+                deposit_one(fma(value, weight, -(value * weight)), grid, target, source, j)
+
+
 cdef void move_rows(
     const Rows* rows, const Moves* moves, const Grid* grid, char* sums
 ) noexcept nogil:
     """Take rows out of their old clusters' sums and add them to their new ones."""
-    if moves.weights:
+    if rows.columns:
+        move_sparse_rows(rows, moves, grid, sums)
+    elif moves.weights:
         move_rows_as(rows, rows.dtype, moves, moves.weights, grid, grid.n_limbs, sums)
     elif rows.dtype == F32:
         move_unweighted(rows, F32, moves, grid, sums)

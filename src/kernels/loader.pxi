@@ -33,6 +33,23 @@ cdef inline vf load_framed(
     return vd_narrow(low * vd_splat(frame.scale), high * vd_splat(frame.scale))
 
 
+cdef inline vf load_with_care(
+    const Rows* rows, const char* row, double scale, int64_t j, int count, const Frame* frame
+) noexcept nogil:
+    """`load_framed` for unit rows, and for Hamming, where a value that would round becomes NaN."""
+    cdef vd halves[2]
+    cdef vd x
+    cdef int i
+    for i in range(2):
+        x = load_doubles(row, rows.dtype, j, doubles_left(count)) * vd_splat(scale)
+        x = (x - vd_load(frame.origin + j)) * vd_splat(frame.scale)
+        if rows.metric == HAMMING:
+            x = vd_select(vd_le(vd_abs(x - vd_round_to_float(x)), vd_splat(0)), x, vd_splat(NAN))
+        halves[i] = x
+        j, count = j + DLANES, count - DLANES
+    return vd_narrow(halves[0], halves[1])
+
+
 cdef inline void prefetch_vector(const char* row, Dtype dtype, int64_t j) noexcept nogil:
     """What `load_framed` reads."""
     prefetch(row + j * item_bytes(dtype), 2)
@@ -46,21 +63,45 @@ cdef inline int doubles_left(int64_t columns) noexcept nogil:
 
 
 cdef void read_row(const Rows* rows, int64_t i, double* values) noexcept nogil:
-    """Convert row i to float64. `values` has room for d rounded up to PADDING."""
+    """Row i, or its unit row, as float64. `values` has room for d rounded up to PADDING."""
     cdef const char* row = row_at(rows, i)
+    cdef vd scale = vd_splat(scale_of(rows, row))
     cdef int64_t j
+    if rows.columns:
+        memset(values, 0, round_up(rows.d, DLANES) * sizeof(double))
+        add_entries(rows, i, 1, values)
+        return
     for j from 0 <= j < rows.d by DLANES:
-        vd_store(values + j, load_doubles(row, rows.dtype, j, doubles_left(rows.d - j)))
+        vd_store(values + j, load_doubles(row, rows.dtype, j, doubles_left(rows.d - j)) * scale)
+
+
+cdef void read_column(
+    const Rows* rows, const int64_t* indices, int64_t count, int64_t j, double* values
+) noexcept nogil:
+    """Column j of some dense rows, as float64."""
+    cdef Rows X = rows[0]
+    cdef int64_t i
+    for i in range(count):
+        if X.dtype == F32 or X.dtype == F64:
+            values[i] = number_at(row_at(&X, indices[i]), X.dtype, j)
+        else:
+            values[i] = vd_sum(load_doubles(row_at(&X, indices[i]), X.dtype, j, 1))
 
 
 cdef void add_offset(
     const Rows* rows, int64_t i, const double* origin, double factor, double* totals
 ) noexcept nogil:
-    """Add a multiple of row i's offset from `origin`. Both arrays have room like `read_row`'s."""
+    """Add a multiple of row i's offset from `origin`. Both arrays have room like `read_row`'s.
+
+    For CSR rows, the origin is left for the caller to take off.
+    """
     cdef const char* row = row_at(rows, i)
     cdef Dtype dtype = rows.dtype
     cdef int64_t j, d = rows.d
-    cdef vd offset
+    cdef vd offset, scale = vd_splat(scale_of(rows, row))
+    if rows.columns:
+        add_entries(rows, i, factor, totals)
+        return
     for j from 0 <= j < d by DLANES:
-        offset = load_doubles(row, dtype, j, doubles_left(d - j)) - vd_load(origin + j)
+        offset = load_doubles(row, dtype, j, doubles_left(d - j)) * scale - vd_load(origin + j)
         vd_store(totals + j, vd_load(totals + j) + offset * vd_splat(factor))

@@ -39,12 +39,13 @@ cdef inline float slop_for(int64_t d) noexcept nogil:
 cdef inline Margin margin_at(const Block* block, const Codebook* book, int lane) noexcept nogil:
     cdef Margin margin
     cdef vf squared = vf_splat(0)
-    if book.precision != FLOAT32:
+    cdef vf cancellation = vf_load(block.step + lane) if book.columns else vf_splat(CANCELLATION)
+    if book.columns or (book.precision != FLOAT32 and has_squared_costs(&book.centers)):
         squared = vf_load(block.length + lane) * vf_load(block.length + lane)
-    margin.above = squared * vf_splat(1 + CANCELLATION)
-    margin.below = squared * vf_splat(1 - CANCELLATION)
+    margin.above = squared * (vf_splat(1) + cancellation)
+    margin.below = squared * (vf_splat(1) - cancellation)
     margin.error = vf_load(block.error + lane)
-    margin.slop = vf_splat(slop_for(book.centers.d))
+    margin.slop = cancellation if book.columns else vf_splat(book.slop)
     return margin
 
 

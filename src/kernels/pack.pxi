@@ -80,6 +80,25 @@ cdef inline void transpose_as(
         transpose_square(group, upcoming, dtype, whole, <int>(d - whole), &frame, lanes)
 
 
+cdef void transpose_with_care(
+    const Rows* rows, const char** group, const char** upcoming, const Frame* frame, Lanes* lanes
+) noexcept nogil:
+    cdef double scales[LANES]
+    cdef vf square[LANES]
+    cdef int64_t j
+    cdef int r
+    for r in range(LANES):
+        scales[r] = scale_of(rows, group[r]) or NAN  # a row without direction is wild
+    for j from 0 <= j < rows.d by LANES:
+        for r in range(LANES):
+            if upcoming:
+                prefetch_vector(upcoming[r], rows.dtype, j)
+            square[r] = load_with_care(
+                rows, group[r], scales[r], j, <int>min(rows.d - j, <int64_t>LANES), frame)
+        vf_transpose(square)
+        store_columns(lanes, j, square, LANES)
+
+
 cdef inline void find_rows(const Rows* rows, int64_t first, const char** group) noexcept nogil:
     """Where LANES rows are. Lanes past the last row repeat it."""
     cdef int r
@@ -99,7 +118,7 @@ cdef Lanes transpose(
     cdef const char* later[LANES]
     cdef const char** upcoming = NULL
     find_rows(rows, first, group)
-    if rows.dtype == F32 and rows.d <= 4:
+    if rows.dtype == F32 and rows.d <= 4 and not rows.scales:
         if lead and not rows.selection:
             prefetch_range(group[0] + lead * rows.stride, LANES * 4 * sizeof(float))
         transpose_narrow(group, <int>rows.d, frame, &lanes)
@@ -107,7 +126,9 @@ cdef Lanes transpose(
     if lead:
         upcoming = later
         find_rows(rows, first + lead, later)
-    if rows.dtype == F32:
+    if rows.scales or (rows.metric == HAMMING and rows.dtype == F64):
+        transpose_with_care(rows, group, upcoming, frame, &lanes)
+    elif rows.dtype == F32:
         transpose_as(group, upcoming, F32, rows.d, frame, &lanes)
     elif rows.dtype == F64:
         transpose_as(group, upcoming, F64, rows.d, frame, &lanes)
@@ -156,11 +177,17 @@ cdef inline vf framing_error(vf length) noexcept nogil:
 
 
 cdef inline void pack_lanes(
-    Lanes lanes, int64_t d, Precision precision, bint as_center, float unit, Block* block, int lane
+    Lanes lanes, const Rows* rows, Precision precision, bint as_center, float unit, Block* block,
+    int lane,
 ) noexcept nogil:
+    cdef int64_t d = rows.d
+    cdef bint powers = rows.metric == MINKOWSKI and rows.p <= MAX_SCREENED_POWER
+    cdef float limit = MAX_SQUARED_LENGTH
+    if powers:
+        limit = min(limit, <float>pow(2, min(200 / rows.p - 2, 120)))
     cdef int32_t* words = <int32_t*>(block + 1) + lane
     cdef float* columns = lanes.columns
-    cdef vf_mask tame = vf_le(lanes.squared_length, vf_splat(MAX_SQUARED_LENGTH))
+    cdef vf_mask tame = vf_le(lanes.squared_length, vf_splat(limit))
     cdef vf largest, error, zero = vf_splat(0), step = zero, lost = zero
     cdef vf length = vf_sqrt(vf_select(tame, lanes.squared_length, zero))
     cdef int64_t j
@@ -171,6 +198,8 @@ cdef inline void pack_lanes(
     if precision == FLOAT32:
         for j in range(d):
             vi_store(words + j * BLOCK, vf_as_ints(vf_load(columns + j * LANES)))
+    elif rows.metric == HAMMING:
+        lost = vf_select(pack_bits(columns, d, words), zero, vf_splat(WILD))
     else:
         step = vf_max(length * vf_splat(1.0 / MAX_INTEGER_LENGTH), vf_splat(LEAST_STEP))
         if precision == INT16:
@@ -183,6 +212,10 @@ cdef inline void pack_lanes(
                 columns, d, INT8, step, 0 if as_center else row_bias(), words, &length)
 
     error = framing_error(length) + vf_fma(lost, vf_splat(slop_for(d)), lost)
+    if not has_squared_costs(rows):
+        error = vf_min(vf_splat(WILD), vf_fma(
+            error, vf_splat(<float>sqrt(d)),
+            vf_splat(<float>pow(2, -100 / rows.p) if powers else 0)))
     vf_store(block.step + lane, step)
     vf_store(block.length + lane, length)
     vf_store(block.error + lane, vf_select(tame, error, vf_splat(WILD)))
@@ -204,7 +237,7 @@ cdef void pack_rows(
     for lane from 0 <= lane < BLOCK by LANES:
         pack_lanes(
             transpose(rows, first + lane, lead, frame, columns),
-            rows.d, precision, False, frame.unit, block, lane)
+            rows, precision, False, frame.unit, block, lane)
 
 
 cdef void pack_centers(
@@ -217,10 +250,13 @@ cdef void pack_centers(
     cdef vi bias
     cdef int64_t w, center, n_words = book.n_words
     cdef int lane, size = block_size(&book.centers, first)
+    if book.columns:
+        pack_center_columns(book, first, frame)
+        return
     for lane from 0 <= lane < size by LANES:
         pack_lanes(
             transpose(&book.centers, first + lane, 0, frame, columns),
-            book.centers.d, book.precision, True, 0, scratch, lane)
+            &book.centers, book.precision, True, 0, scratch, lane)
         bias = vi_splat(0)
         if book.precision == INT8:
             for w in range(n_words):

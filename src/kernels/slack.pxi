@@ -68,7 +68,7 @@ cdef float measure_slack(
     cdef float rises[LANES]
     cdef vf slack, upper, rise = vf_splat(-INFINITY)
     # A slack is shrink * root - e - upper. Taking `shrink` out of the minimum saves a product.
-    cdef float shrink = 1 - slop_for(book.centers.d) - RSQRT_ERROR
+    cdef float shrink = 1 - book.slop - RSQRT_ERROR
     cdef int32_t start
     cdef int i, v
     for v in range(VECTORS):

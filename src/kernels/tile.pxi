@@ -5,20 +5,22 @@ cdef enum:
     PREFETCHES = (LANES + 7) // 8  # for each word, so that one tile can fetch a whole block
 
 
-cdef inline vi accumulate(Precision precision, vi total, vi rows, vi center) noexcept nogil:
+cdef inline vi accumulate(int kind, float p, vi total, vi rows, vi center) noexcept nogil:
     """Add one word of each row against one word of the center."""
     cdef vf difference
-    if precision == INT8:
+    if kind == INT8:
         return vi_dot8(total, rows, center)
-    if precision == INT16:
+    if kind == INT16:
         return vi_dot16(total, rows, center)
+    if kind != FLOAT32:
+        return accumulate_norm(kind, p, total, rows, center)
     # Differences cost more than products, but do not cancel on any data.
     difference = vi_as_floats(rows) - vi_as_floats(center)
     return vf_as_ints(vf_fma(difference, difference, vi_as_floats(total)))
 
 
 cdef inline void tile(
-    Precision precision, int size, const Block* block, const Codebook* book, const int32_t* centers,
+    int kind, int size, const Block* block, const Codebook* book, const int32_t* centers,
     float* out, vf* best, Lookahead* lookahead,
 ) noexcept nogil:
     """Score the block against `size` centers, two vectors of rows at a time."""
@@ -27,6 +29,7 @@ cdef inline void tile(
     cdef vi totals[TILE_CENTERS][2]
     cdef vi center
     cdef vf value
+    cdef float p = <float>book.centers.p
     cdef int64_t w
     cdef int c, v, lane
     for c in range(size):
@@ -35,7 +38,7 @@ cdef inline void tile(
         words = <const int32_t*>(block + 1) + lane
         for c in range(size):
             for v in range(2):
-                totals[c][v] = vi_splat(codes[c].bias if precision == INT8 else 0)
+                totals[c][v] = vi_splat(codes[c].bias if kind == INT8 else 0)
         for w in range(book.n_words):
             for v in range(PREFETCHES):
                 prefetch(lookahead.start, 2)
@@ -44,11 +47,13 @@ cdef inline void tile(
                 center = vi_splat((<const int32_t*>(codes[c] + 1))[w])
                 for v in range(2):
                     totals[c][v] = accumulate(
-                        precision, totals[c][v], vi_load(words + w * BLOCK + v * LANES), center)
+                        kind, p, totals[c][v], vi_load(words + w * BLOCK + v * LANES), center)
         for c in range(size):
             for v in range(2):
-                if precision == FLOAT32:
+                if kind == FLOAT32:
                     value = vi_as_floats(totals[c][v])
+                elif kind > FLOAT32:
+                    value = score_of_norm(kind, p, totals[c][v])
                 else:
                     value = vi_to_floats(totals[c][v]) * vf_load(block.step + lane + v * LANES)
                     value = vf_fma(
@@ -58,8 +63,7 @@ cdef inline void tile(
 
 
 cdef inline void score_as(
-    Precision precision, const Block* block, const Codebook* shared_book, Scores* scores,
-    Lookahead lookahead,
+    int kind, const Block* block, const Codebook* shared_book, Scores* scores, Lookahead lookahead
 ) noexcept nogil:
     cdef Codebook book = shared_book[0]  # a copy, which storing a score cannot change
     cdef const int32_t* centers = scores.centers
@@ -78,18 +82,20 @@ cdef inline void score_as(
         size = left + (left & 1)
         # A tile of two would wait on its own sums, so the one before leaves it four.
         size = size - 4 if size == TILE_CENTERS + 2 > 6 else min(size, TILE_CENTERS)
+        if kind > FLOAT32:  # these take long enough that one size will do
+            size = 4
         if left < size:
             for c in range(TILE_CENTERS):
                 last[c] = centers[c if c < left else 0]
             centers = last
         if size == TILE_CENTERS:
-            tile(precision, TILE_CENTERS, block, &book, centers, out, best, &lookahead)
+            tile(kind, TILE_CENTERS, block, &book, centers, out, best, &lookahead)
         elif TILE_CENTERS > 6 and size == 6:
-            tile(precision, 6, block, &book, centers, out, best, &lookahead)
+            tile(kind, 6, block, &book, centers, out, best, &lookahead)
         elif TILE_CENTERS > 4 and size == 4:
-            tile(precision, 4, block, &book, centers, out, best, &lookahead)
+            tile(kind, 4, block, &book, centers, out, best, &lookahead)
         elif size == 2:
-            tile(precision, 2, block, &book, centers, out, best, &lookahead)
+            tile(kind, 2, block, &book, centers, out, best, &lookahead)
         centers += size
         out += size * BLOCK
         left -= size
@@ -101,9 +107,20 @@ cdef void score(
     const Block* block, const Codebook* book, Scores* scores, Lookahead lookahead
 ) noexcept nogil:
     """Score a block against its work list, and note each row's best score."""
-    if book.precision == INT8:
+    cdef int kind = <int>book.precision if has_squared_costs(&book.centers) else tile_kind(book)
+    if kind == SUM_OF_MAGNITUDES:
+        score_as(SUM_OF_MAGNITUDES, block, book, scores, lookahead)
+    elif kind == LARGEST_MAGNITUDE:
+        score_as(LARGEST_MAGNITUDE, block, book, scores, lookahead)
+    elif kind == SUM_OF_POWERS:
+        score_as(SUM_OF_POWERS, block, book, scores, lookahead)
+    elif kind == UNEQUAL_VALUES:
+        score_as(UNEQUAL_VALUES, block, book, scores, lookahead)
+    elif kind == UNEQUAL_BITS:
+        score_as(UNEQUAL_BITS, block, book, scores, lookahead)
+    elif kind == INT8:
         score_as(INT8, block, book, scores, lookahead)
-    elif book.precision == INT16:
+    elif kind == INT16:
         score_as(INT16, block, book, scores, lookahead)
     else:
         score_as(FLOAT32, block, book, scores, lookahead)

@@ -159,6 +159,14 @@ static inline void vf_transpose(vf *v) {
 #define FIELD(v, bit, width) ((vu)(vi_shift_left(v, 32 - (width) - (bit)) >> (32 - (width))))
 #define FIELD_PRODUCT(a, b, bit, width) (FIELD(a, bit, width) * FIELD(b, bit, width))
 
+#ifndef vi_popcount
+static inline vi vi_popcount(vi v) {
+    vu x = (vu)v - ((vu)v >> 1 & 0x55555555);
+    x = (x & 0x33333333) + (x >> 2 & 0x33333333);
+    return (vi)(((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24);
+}
+#endif
+
 #ifndef vi_dot16
 static inline vi vi_dot16(vi sum, vi a, vi b) {
     return (vi)((vu)sum + FIELD_PRODUCT(a, b, 0, 16) + FIELD_PRODUCT(a, b, 16, 16));

@@ -80,6 +80,7 @@ cdef extern from * nogil:
     vd vd_sums(vd* vectors)  # the vd_sum of each of DLANES vectors
     vd vd_drop_lowest_bit(vd)  # of the bit pattern
     vi vi_shift_left(vi, int)
+    vi vi_popcount(vi)
     vf vf_evens(vf a, vf b)  # of a's lanes followed by b's
     vf vf_odds(vf a, vf b)
     void vf_transpose(vf* square)
