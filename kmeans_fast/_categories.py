@@ -41,7 +41,7 @@ def factorize(column: Any) -> tuple[np.ndarray, list[Any]]:
         _, firsts, codes = np.unique(ranks, return_index=True, return_inverse=True)
         values = column.gather(firsts).to_list()
     elif pandas:
-        codes, distinct = pandas.factorize(column)
+        codes, distinct = pandas.factorize(getattr(column, "array", column))
         values = [*distinct.tolist(), None] if codes.min() < 0 else distinct.tolist()
     elif column.dtype != object:
         distinct, codes = np.unique(column, return_inverse=True)

@@ -74,11 +74,14 @@ def _sparse_squared_distances(
     squares = np.square(centers, dtype=np.float64)
     sums = []
     for terms in (squares, squares * stored):
-        high = low = np.zeros(terms.shape[:-1])
+        highs, lows = np.zeros((2, 8, *terms.shape[:-1]))
         for j in range(terms.shape[-1]):
-            high, error = _two_sum(high, terms[..., j])
-            low = low + error
-        sums.append((high, low))
+            highs[j % 8], error = _two_sum(highs[j % 8], terms[..., j])
+            lows[j % 8] += error
+        for i in range(1, 8):
+            highs[0], error = _two_sum(highs[0], highs[i])
+            lows[0] = lows[0] + error + lows[i]
+        sums.append((highs[0], lows[0]))
     others = (sums[0][0] - sums[1][0]) + (sums[0][1] - sums[1][1])
     differences = np.subtract(rows, centers, dtype=np.float64) * stored
     return _in_order(differences * differences) + np.maximum(others, 0)

@@ -101,6 +101,8 @@ cdef void take_centers(void* context, int64_t start, int64_t stop, int thread) n
         drift = WILD
         if lloyd.base.n_passes and not memcmp(row_at(held, c), row_at(&lloyd.given, c), size):
             drift = 0
+        elif lloyd.base.n_passes and lloyd.members.rows.columns:  # no bounds ask how far
+            drift = 1
         elif lloyd.base.n_passes:
             drift = lloyd.base.job.kernels.distance(held, c, &lloyd.given, c)
             drift = length_of(held, drift) * scale + TINY

@@ -6,8 +6,9 @@ A plan changes the time, never the answer. Costs are rough cycle counts of a rec
 from kmeans_fast cimport KMF_NO_MEMORY, KMF_OVER_BUDGET
 from kmeans_fast._core.job cimport choose_threads, fail
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, F32, FLOAT32, HAMMING, INT8, INT16, MAX_BOX_COLUMNS, MAX_RANK, MEAN, MINKOWSKI,
-    PADDING, block_bytes, ceil_div, has_squared_costs, is_plain, round_up, row_bytes, words_for,
+    BLOCK, EXACT, F32, FLOAT32, HAMMING, INT8, INT16, MANHATTAN, MAX_BOX_COLUMNS, MAX_RANK, MEAN,
+    MINKOWSKI, PADDING, block_bytes, ceil_div, has_squared_costs, is_plain, round_up, row_bytes,
+    words_for,
 )
 
 
@@ -225,7 +226,8 @@ cdef inline bint screen_can_help(int64_t k, int64_t rank) noexcept nogil:
 cdef bint prefers_direct(const Job* job, const Rows* X, int64_t k) noexcept nogil:
     if X.columns:
         return True
-    if k > job.kernels.max_direct_centers or not is_plain(X):
+    if k > job.kernels.max_direct_centers or not (
+            is_plain(X) or (X.metric == MANHATTAN and X.dtype == F32)):
         return False
     if job.overrides.direct >= 0:
         return job.overrides.direct

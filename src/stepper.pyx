@@ -6,10 +6,11 @@ from libc.string cimport memcpy, memset
 
 from kmeans_fast._core cimport residuals
 from kmeans_fast._core.job cimport allocate, grow, release, run
-from kmeans_fast._core.metric cimport as_centers_of, release_lengths
+from kmeans_fast._core.metric cimport as_centers_of, release_lengths, rule_for
 from kmeans_fast._core.residuals cimport Assignment, measure_inertia
 from kmeans_fast._core.structs cimport (
-    MEAN, dense_rows, has_squared_costs, item_bytes, row_at, row_bytes,
+    AUTO, CHEBYSHEV, MEAN, MINKOWSKI, Metric, dense_rows, has_squared_costs, item_bytes, row_at,
+    row_bytes,
 )
 from kmeans_fast._core.table cimport Table, labels_by_index
 
@@ -85,6 +86,12 @@ cdef int64_t count_empty(const Stepper* stepper) noexcept nogil:
     return count
 
 
+cdef bint may_cycle(const Stepper* stepper) noexcept nogil:
+    """Not if the rule minimizes the cost: while that stands still, labels can only fall."""
+    cdef Metric metric = stepper.data.table.X.metric
+    return metric in (MINKOWSKI, CHEBYSHEV) or stepper.job.rule != rule_for(metric, AUTO)
+
+
 cdef uint64_t hash_of(const Rows* centers) noexcept nogil:
     cdef const uint32_t* words = <const uint32_t*>centers.data
     cdef uint64_t hashed = 0
@@ -127,7 +134,7 @@ cdef Progress step(Stepper* stepper, const Rows* centers, const Rows* updated) n
     cdef Job* job = stepper.job
     cdef Prepared* data = stepper.data
     cdef Progress progress = Progress(0, 0, stepper.assign(stepper, centers), False)
-    cdef bint descends = job.rule == MEAN and has_squared_costs(&data.table.X)
+    cdef bint from_sums = job.rule == MEAN and has_squared_costs(&data.table.X)
     cdef double explained = 0
     cdef int64_t c
     stepper.updated = updated
@@ -137,7 +144,7 @@ cdef Progress step(Stepper* stepper, const Rows* centers, const Rows* updated) n
     for c in range(data.k):
         explained += stepper.sums.summaries[c].explained
     progress.inertia = (data.scatter - explained) / data.inertia_scale
-    if not (descends and data.scatter - explained >= LEAST_DERIVED_INERTIA * data.scatter):
+    if not (from_sums and data.scatter - explained >= LEAST_DERIVED_INERTIA * data.scatter):
         progress.inertia = stepper.measure(stepper, updated, NULL)
     if count_empty(stepper) and stepper.relocate(stepper, updated):
         for c in range(data.k):
@@ -145,7 +152,7 @@ cdef Progress step(Stepper* stepper, const Rows* centers, const Rows* updated) n
                 stepper.shifts[c] = job.kernels.distance(updated, c, &stepper.held, c)
     for c in range(data.k):
         progress.shift += stepper.shifts[c]
-    if not descends and progress.shift and progress.n_moved and not job.status:
+    if may_cycle(stepper) and progress.shift and progress.n_moved and not job.status:
         progress.cycled = has_cycled(stepper, updated)
     return progress
 

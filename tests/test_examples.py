@@ -45,6 +45,15 @@ def test_seven_customers(tmp_path):
     assert "Labels [0, 0, 1, 1, 1, 1, 1], inertia 34.1" in example("seven_customers.py", tmp_path)
 
 
+def test_topics(tmp_path):
+    topics = example("topics.py", tmp_path).splitlines()
+    assert len(topics) == 10 and any("socket" in topic for topic in topics)
+
+
+def test_segments(tmp_path):
+    assert re.search(r"car +campsite +family +summer", example("segments.py", tmp_path))
+
+
 @pytest.mark.skipif(not find_spec("faiss"), reason="needs faiss")
 def test_ivf_pq(tmp_path):
     assert int(re.findall(r"(\d+)%", example("ivf_pq.py", tmp_path))[0]) >= 90

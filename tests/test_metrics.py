@@ -81,7 +81,7 @@ def test_queries_equal_the_reference(options, kind, d, dtype, seed):
     distances, indices = reference.nearest(X, centers, 3, **options)
     for isa in _isa.available:
         for precision in PRECISIONS:
-            with using(isa=isa, precision=precision):
+            with using(isa=isa, precision=precision, direct=seed % 2):
                 assert_array_equal(assign(X, centers, **options), indices[:, 0])
                 assert_array_equal(nearest(X, centers, 3, **options), (distances, indices))
 
@@ -155,18 +155,23 @@ def test_medians_and_modes_are_numpys_and_scipys(dtype):
         assert_array_equal(weighted.centers[0], expected(X.repeat(repeats, axis=0), 0))
 
 
-def test_a_cycle_ends_in_its_best_state():
-    n_cycles = 0
-    for seed in range(40):
-        X = np.random.default_rng(seed).normal(size=(200, 6))
-        options, steps = {"metric": "minkowski", "p": np.inf, "tol": 0}, []
-        result = kmeans(X, 4, init="first", callback=steps.append, **options)
-        if steps[-1].n_moved and not np.array_equal(steps[-1].centers, steps[-2].centers):
-            n_cycles += 1
-            inertias = [cdist(X, step.centers, "chebyshev").min(axis=1).sum() for step in steps]
-            assert result.converged and result.inertia == pytest.approx(min(inertias))
-            assert_matches_reference(result, reference.kmeans(X, X[:4], **options))
-    assert n_cycles
+@pytest.mark.parametrize(
+    "seed, options, name",
+    [
+        (690, {"metric": "minkowski", "p": np.inf}, "chebyshev"),
+        (1005, {"center": "median"}, "sqeuclidean"),
+        (26, {"metric": "manhattan", "center": "medoid"}, "cityblock"),
+        (92, {"metric": "manhattan", "center": "medoid"}, "cityblock"),
+    ],
+)
+def test_a_cycle_ends_in_its_best_state(seed, options, name):
+    X, steps = np.random.default_rng(seed).exponential(size=(300, 8)) ** 2, []
+    result = kmeans(X, 6, init="first", tol=0, callback=steps.append, **options)
+    further = quiet_kmeans(X, 6, init=result.centers, max_iter=1, **options)
+    assert result.converged and not np.array_equal(further.centers, result.centers)
+    inertias = [cdist(X, step.centers, name).min(axis=1).sum() for step in steps]
+    assert result.inertia == pytest.approx(min(inertias), rel=1e-12)
+    assert_matches_reference(result, reference.kmeans(X, X[:6], tol=0, **options))
 
 
 @pytest.mark.parametrize("dtype, exponent", [(np.float32, 100), (np.float64, 200)])

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import scipy.sparse
 
 import kmeans_fast
 
@@ -34,3 +35,32 @@ class Online(_Data):
 
     def time_batch(self) -> None:
         kmeans_fast.kmeans_batch(self.X.reshape(50, 1000, -1), K, random_state=0)
+
+
+class Metrics(_Data):
+    params = ("cosine", "manhattan", "minkowski", "hamming")
+    param_names = ("metric",)
+
+    def setup(self, metric: str) -> None:
+        super().setup()
+        self.X = self.X > 0 if metric == "hamming" else self.X
+        self.options = {"metric": metric, "p": 3 if metric == "minkowski" else 2, "random_state": 0}
+
+    def time_kmeans(self, metric: str) -> None:
+        kmeans_fast.kmeans(self.X, K, max_iter=5, **self.options)
+
+    def time_kmedoids(self, metric: str) -> None:
+        kmeans_fast.KMedoids(8, **self.options).fit(self.X[:2000])
+
+
+class Tables(_Data):
+    def setup(self) -> None:
+        super().setup()
+        self.sparse = scipy.sparse.csr_array(self.X * (self.X > 3))
+        self.codes = (self.X // 2).astype(int)
+
+    def time_sparse(self) -> None:
+        kmeans_fast.kmeans(self.sparse, K, max_iter=5, random_state=0)
+
+    def time_kmodes(self) -> None:
+        kmeans_fast.KModes(8, random_state=0).fit(self.codes)

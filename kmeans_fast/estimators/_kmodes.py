@@ -1,5 +1,6 @@
 """k-modes for tables of categories, and the consensus of several clusterings."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kmeans_fast._arrays import as_indices, as_weights
 from kmeans_fast._categories import decode, encode, learn_categories
 from kmeans_fast._fit import kmeans
-from kmeans_fast._options import RandomSource, check_choice, check_n_clusters
+from kmeans_fast._options import RandomSource, as_seed, check_choice, check_n_clusters
 from kmeans_fast._queries import nearest
+from kmeans_fast._warnings import collect_warnings
 from kmeans_fast.estimators._base import random_source, scikit_learn_warnings
 
 RANDOM_STARTS = 10
+LEAST_ROWS, ROWS_PER_CLUSTER = 500, 100  # of the sample that those are compared on
 
 
 class KModes(ClusterMixin, BaseEstimator):
@@ -28,7 +31,8 @@ class KModes(ClusterMixin, BaseEstimator):
     init : {"k-means++", "random", "first"} or array-like, default="k-means++"
         An array holds row indices, or centers in the table's own values.
     n_init : "auto" or int, default="auto"
-        "auto" is 10 for a random start, since ties leave k-modes many poor optima.
+        Ties leave k-modes many poor optima, so "auto" compares 10 random starts. On a large table
+        it does so on 500 + 100 * n_clusters rows, and then fits all rows from the best.
     max_iter : int, default=100
     random_state, n_threads
         As in `KMeans`.
@@ -72,21 +76,32 @@ class KModes(ClusterMixin, BaseEstimator):
         """Cluster the rows of X. `y` is ignored. A fit that fails leaves the model as it was."""
         codes, categories = learn_categories(X)
         n_clusters, init = self._start(codes, categories, sample_weight)
+        weights = as_weights(sample_weight, len(codes))
+        seed = as_seed(random_source(self.random_state))
+        fit = partial(
+            kmeans,
+            n_clusters=check_n_clusters(n_clusters, len(codes)),
+            max_iter=self.max_iter,
+            metric="hamming",
+            random_state=seed,
+            n_threads=self.n_threads,
+        )
         n_init: Any = self.n_init
         if n_init == "auto":
             n_init = RANDOM_STARTS if isinstance(init, str) and init != "first" else 1
+            rows = np.arange(len(codes)) if weights is None else np.flatnonzero(weights > 0)
+            if n_init > 1 and len(rows) > 2 * (size := LEAST_ROWS + ROWS_PER_CLUSTER * n_clusters):
+                rows = np.random.default_rng(seed).choice(rows, size, replace=False)
+                with collect_warnings():
+                    trial = fit(
+                        codes[rows],
+                        init=init,
+                        n_init=n_init,
+                        sample_weight=None if weights is None else weights[rows],
+                    )
+                init, n_init = trial.centers, 1
         with scikit_learn_warnings():
-            result = kmeans(
-                codes,
-                n_clusters,
-                init=init,
-                n_init=n_init,
-                max_iter=self.max_iter,
-                metric="hamming",
-                sample_weight=sample_weight,
-                random_state=random_source(self.random_state),
-                n_threads=self.n_threads,
-            )
+            result = fit(codes, init=init, n_init=n_init, sample_weight=weights)
         validate_data(self, X, skip_check_array=True)
         self.categories_ = categories
         self.cluster_centers_ = decode(result.centers, categories)

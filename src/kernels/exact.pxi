@@ -24,22 +24,29 @@ cdef inline vd join_parts(vd* parts) noexcept nogil:
 
 
 cdef inline void add_squares(
-    vd* parts, const char* a, Dtype a_dtype, const char* b, Dtype b_dtype, int64_t j, int64_t count
+    vd* parts, const char* a, Dtype a_dtype, const char* b, Dtype b_dtype, const double* scales,
+    int64_t j, int64_t count,
 ) noexcept nogil:
-    cdef vd difference
+    cdef vd x, y
     cdef int p, n
     for p in range(PARTS):
         n = doubles_left(count - p * DLANES)
         if n:
-            difference = load_doubles(a, a_dtype, j, n) - load_doubles(b, b_dtype, j, n)
-            parts[p] = parts[p] + difference * difference
+            x, y = load_doubles(a, a_dtype, j, n), load_doubles(b, b_dtype, j, n)
+            if scales:
+                x, y = x * vd_splat(scales[0]), y * vd_splat(scales[1])
+            parts[p] = parts[p] + (x - y) * (x - y)
         j += DLANES
 
 
 cdef inline void sum_squares(
-    const char** a, Dtype a_dtype, const char** b, Dtype b_dtype, int count, int64_t d, vd* sums
+    const char** a, Dtype a_dtype, const char** b, Dtype b_dtype, const double* scales, int count,
+    int64_t d, vd* sums,
 ) noexcept nogil:
-    """The exact squared distances of a few pairs, but for adding up the lanes of each."""
+    """The exact squared distances of a few pairs, but for adding up the lanes of each.
+
+    `scales` has a factor for each row of each pair, or is NULL.
+    """
     cdef vd parts[AT_ONCE][PARTS]
     cdef int64_t j, whole = d & -ACCUMULATORS
     cdef int i, p
@@ -48,10 +55,14 @@ cdef inline void sum_squares(
             parts[i][p] = vd_splat(0)
     for j from 0 <= j < whole by ACCUMULATORS:
         for i in range(count):
-            add_squares(parts[i], a[i], a_dtype, b[i], b_dtype, j, ACCUMULATORS)
+            add_squares(
+                parts[i], a[i], a_dtype, b[i], b_dtype, scales + 2 * i if scales else NULL, j,
+                ACCUMULATORS)
     if whole < d:
         for i in range(count):
-            add_squares(parts[i], a[i], a_dtype, b[i], b_dtype, whole, d & (ACCUMULATORS - 1))
+            add_squares(
+                parts[i], a[i], a_dtype, b[i], b_dtype, scales + 2 * i if scales else NULL, whole,
+                d & (ACCUMULATORS - 1))
     for i in range(count):
         sums[i] = join_parts(parts[i])
 
@@ -62,20 +73,40 @@ cdef inline void measure_pairs_as(
     cdef vd sums[AT_ONCE]
     cdef int i = 0
     while i + AT_ONCE <= count:
-        sum_squares(pairs.a + i, a_dtype, pairs.b + i, b_dtype, AT_ONCE, d, sums)
+        sum_squares(pairs.a + i, a_dtype, pairs.b + i, b_dtype, NULL, AT_ONCE, d, sums)
         vd_store(pairs.squared + i, vd_sums(sums))
         i += AT_ONCE
     while i < count:
-        sum_squares(pairs.a + i, a_dtype, pairs.b + i, b_dtype, 1, d, sums)
+        sum_squares(pairs.a + i, a_dtype, pairs.b + i, b_dtype, NULL, 1, d, sums)
         pairs.squared[i] = vd_sum(sums[0])
         i += 1
 
 
+cdef int measure_directions(Pairs* pairs, int count, const Rows* a, const Rows* b) noexcept nogil:
+    """The cosine costs of float32 rows, as many as make whole groups. Return how many those are."""
+    cdef double scales[2 * AT_ONCE]
+    cdef vd sums[AT_ONCE]
+    cdef int i, start = 0
+    while start + AT_ONCE <= count:
+        for i in range(AT_ONCE):
+            scales[2 * i] = scale_of(a, pairs.a[start + i])
+            scales[2 * i + 1] = scale_of(b, pairs.b[start + i])
+        sum_squares(pairs.a + start, F32, pairs.b + start, F32, scales, AT_ONCE, a.d, sums)
+        vd_store(pairs.squared + start, vd_sums(sums))
+        for i in range(AT_ONCE):
+            pairs.squared[start + i] = directed(
+                pairs.squared[start + i], scales[2 * i], scales[2 * i + 1])
+        start += AT_ONCE
+    return start
+
+
 cdef void measure_pairs(Pairs* pairs, int count, const Rows* a, const Rows* b) noexcept nogil:
     """In the metric of a."""
-    cdef int i
+    cdef int i, done = 0
+    if a.metric == COSINE and a.dtype == F32 and b.dtype == F32 and not a.columns:
+        done = measure_directions(pairs, count, a, b)
     if not is_plain(a):
-        for i in range(count):
+        for i in range(done, count):
             pairs.squared[i] = sparse_cost(a, pairs.a[i], b, pairs.b[i]) if a.columns else (
                 dense_cost(a, pairs.a[i], b, pairs.b[i]))
     # Constant arguments give the usual dtypes a loop without branches.
@@ -165,7 +196,7 @@ cdef bint all_distances(
         for r in range(0, size, 2):
             for i in range(AT_ONCE):
                 two_rows[i] = <const char*>(scratch + min(r + i // HALF, size - 1) * width)
-            sum_squares(two_rows, F64, group, F64, AT_ONCE, d, sums)
+            sum_squares(two_rows, F64, group, F64, NULL, AT_ONCE, d, sums)
             squared = vd_sums(sums)
             total = total + squared
             vd_store(roots, vd_sqrt(squared))

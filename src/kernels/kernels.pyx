@@ -8,10 +8,10 @@ from libc.string cimport memcpy, memset
 from simd cimport *
 from kmeans_fast._core.structs cimport *
 
-include "sparse.pxi"
 include "loader.pxi"
 include "exact.pxi"
 include "metrics.pxi"
+include "sparse.pxi"
 include "survey.pxi"
 include "margin.pxi"
 include "norms.pxi"

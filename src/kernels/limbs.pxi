@@ -166,6 +166,8 @@ cdef void move_rows(
     """Take rows out of their old clusters' sums and add them to their new ones."""
     if rows.columns:
         move_sparse_rows(rows, moves, grid, sums)
+    elif moves.weights and rows.dtype == F32:
+        move_rows_as(rows, F32, moves, moves.weights, grid, grid.n_limbs, sums)
     elif moves.weights:
         move_rows_as(rows, rows.dtype, moves, moves.weights, grid, grid.n_limbs, sums)
     elif rows.dtype == F32:

@@ -93,15 +93,18 @@ cdef double fold_any(Metric metric, const Pair* pair, const Rows* a, const Rows*
     return fold_pair(metric, pair, a.dtype, b.dtype, a.d)
 
 
+cdef inline double directed(double cost, double a_scale, double b_scale) noexcept nogil:
+    """A row without direction is at a right angle to any other that is finite."""
+    return cost if a_scale and b_scale else RIGHT_ANGLE + 0 * cost
+
+
 cdef double dense_cost(
     const Rows* a, const char* a_row, const Rows* b, const char* b_row
 ) noexcept nogil:
     cdef Pair pair = Pair(a_row, b_row, scale_of(a, a_row), scale_of(b, b_row), a.p, 1)
     cdef double total = fold_any(a.metric, &pair, a, b)
-    if a.metric == COSINE and (pair.a_scale == 0 or pair.b_scale == 0):
-        return RIGHT_ANGLE + 0 * total
     if a.metric != MINKOWSKI:
-        return total
+        return directed(total, pair.a_scale, pair.b_scale)
     if not LEAST_POWER_SUM <= total <= MOST_POWER_SUM:
         pair.unit = fold_any(CHEBYSHEV, &pair, a, b)
         total = fold_any(MINKOWSKI, &pair, a, b) if pair.unit else 0

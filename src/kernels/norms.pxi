@@ -22,11 +22,22 @@ cdef enum:
     UNEQUAL_BITS
 
 
+cdef inline bint screens_powers(const Rows* rows) noexcept nogil:
+    return rows.metric == MINKOWSKI and rows.p <= MAX_SCREENED_POWER
+
+
+cdef inline vf error_in_metric(const Rows* rows, vf error) noexcept nogil:
+    if has_squared_costs(rows):
+        return error
+    cdef float least = <float>pow(2, -100 / rows.p) if screens_powers(rows) else 0
+    return vf_min(vf_fma(error, vf_splat(<float>sqrt(rows.d)), vf_splat(least)), vf_splat(WILD))
+
+
 cdef inline int tile_kind(const Codebook* book) noexcept nogil:
     cdef Metric metric = book.centers.metric
     if metric == HAMMING:
         return UNEQUAL_BITS if book.precision == INT8 else UNEQUAL_VALUES
-    if metric == MINKOWSKI and book.centers.p <= MAX_SCREENED_POWER:
+    if screens_powers(&book.centers):
         return SUM_OF_POWERS
     return SUM_OF_MAGNITUDES if metric == MANHATTAN else LARGEST_MAGNITUDE
 

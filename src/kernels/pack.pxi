@@ -181,9 +181,8 @@ cdef inline void pack_lanes(
     int lane,
 ) noexcept nogil:
     cdef int64_t d = rows.d
-    cdef bint powers = rows.metric == MINKOWSKI and rows.p <= MAX_SCREENED_POWER
     cdef float limit = MAX_SQUARED_LENGTH
-    if powers:
+    if screens_powers(rows):
         limit = min(limit, <float>pow(2, min(200 / rows.p - 2, 120)))
     cdef int32_t* words = <int32_t*>(block + 1) + lane
     cdef float* columns = lanes.columns
@@ -212,10 +211,7 @@ cdef inline void pack_lanes(
                 columns, d, INT8, step, 0 if as_center else row_bias(), words, &length)
 
     error = framing_error(length) + vf_fma(lost, vf_splat(slop_for(d)), lost)
-    if not has_squared_costs(rows):
-        error = vf_min(vf_splat(WILD), vf_fma(
-            error, vf_splat(<float>sqrt(d)),
-            vf_splat(<float>pow(2, -100 / rows.p) if powers else 0)))
+    error = error_in_metric(rows, error)
     vf_store(block.step + lane, step)
     vf_store(block.length + lane, length)
     vf_store(block.error + lane, vf_select(tame, error, vf_splat(WILD)))

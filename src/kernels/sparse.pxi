@@ -25,32 +25,45 @@ cdef inline double value_at(const Rows* rows, int64_t entry) noexcept nogil:
     return number_at(rows.values, rows.dtype, entry)
 
 
-cdef inline void add_precisely(double* total, double term) noexcept nogil:
-    """To a sum that is total[0] + total[1], to about 106 bits."""
-    cdef double high = total[0] + term
-    cdef double part = high - total[0]
-    total[1] += (total[0] - (high - part)) + (term - part)
-    total[0] = high
+cdef inline void add_precisely(double* high, double* low, double term) noexcept nogil:
+    """To a sum of high + low, to about 106 bits."""
+    cdef double total = high[0] + term
+    cdef double part = total - high[0]
+    low[0] += (high[0] - (total - part)) + (term - part)
+    high[0] = total
+
+
+cdef inline void join_precisely(double* highs, double* lows) noexcept nogil:
+    """Add the accumulators into the first."""
+    cdef int i
+    for i in range(1, ACCUMULATORS):
+        add_precisely(highs, lows, highs[i])
+        lows[0] += lows[i]
 
 
 cdef void sum_center_squares(const Rows* centers, int64_t c, double* total) noexcept nogil:
     """A center's squared length, as `sparse_cost` would add it up for a row without zeros."""
     cdef const char* row = row_at(centers, c)
-    cdef double squares[DLANES]
-    cdef double sums[2]
-    cdef vd square, scale = vd_splat(scale_of(centers, row))
-    cdef uint32_t lanes
-    cdef int64_t j
-    sums[0] = sums[1] = 0
-    for j from 0 <= j < centers.d by DLANES:
-        square = load_doubles(row, centers.dtype, j, doubles_left(centers.d - j)) * scale
-        square = square * square
-        lanes = vd_bits(vd_le(square, vd_splat(0))) ^ ((1u << DLANES) - 1)
-        vd_store(squares, square)
-        while lanes:
-            add_precisely(sums, squares[lowest_bit(lanes)])
-            lanes &= lanes - 1
-    total[0], total[1] = sums[0], sums[1]
+    cdef double highs[ACCUMULATORS]
+    cdef double lows[ACCUMULATORS]
+    cdef vd high[PARTS]
+    cdef vd low[PARTS]
+    cdef vd value, error, scale = vd_splat(scale_of(centers, row))
+    cdef int64_t j, start
+    cdef int p
+    for p in range(PARTS):
+        high[p] = low[p] = vd_splat(0)
+    for start from 0 <= start < centers.d by ACCUMULATORS:
+        for p in range(PARTS):
+            j = start + p * DLANES
+            value = load_doubles(row, centers.dtype, j, doubles_left(centers.d - j)) * scale
+            high[p] = two_sum(high[p], value * value, &error)
+            low[p] = low[p] + error
+    for p in range(PARTS):
+        vd_store(highs + p * DLANES, high[p])
+        vd_store(lows + p * DLANES, low[p])
+    join_precisely(highs, lows)
+    total[0], total[1] = highs[0], lows[0]
 
 
 cdef double sparse_cost(
@@ -64,18 +77,23 @@ cdef double sparse_cost(
     cdef Entries entries = entries_of(rows, row)
     cdef const double* whole = centers.squares + 2 * position_of(centers, center)
     cdef double row_scale = scale_of(rows, row), center_scale = scale_of(centers, center)
-    cdef double seen[2]
+    cdef double highs[ACCUMULATORS]
+    cdef double lows[ACCUMULATORS]
     cdef double value, difference, total = 0
-    cdef int64_t entry
-    seen[0] = seen[1] = 0
+    cdef int64_t j, entry
+    for j in range(ACCUMULATORS):
+        highs[j] = lows[j] = 0
     for entry in range(entries.start, entries.stop):
-        value = number_at(center, centers.dtype, column_at(rows, entry)) * center_scale
+        j = column_at(rows, entry)
+        value = number_at(center, centers.dtype, j) * center_scale
         difference = value_at(rows, entry) * row_scale - value
         total += difference * difference
-        add_precisely(seen, value * value)
-    value = (whole[0] - seen[0]) + (whole[1] - seen[1])
+        j &= ACCUMULATORS - 1
+        add_precisely(highs + j, lows + j, value * value)
+    join_precisely(highs, lows)
+    value = (whole[0] - highs[0]) + (whole[1] - lows[0])
     total += 0 if value < 0 else value
-    return total if row_scale and center_scale else RIGHT_ANGLE + 0 * total
+    return directed(total, row_scale, center_scale)
 
 
 cdef double sparse_squared_length(const Rows* rows, const char* row, double scale) noexcept nogil:

@@ -59,12 +59,9 @@ cdef inline float multiply_entries(
     return squared
 
 
-cdef void score_sparse_rows(
-    const Rows* rows, int64_t first, const Frame* frame, const Codebook* book, float* out,
-    Block* block,
+cdef inline void score_sparse_as(
+    Rows X, int64_t first, const Frame* frame, const Codebook* book, float* out, Block* block
 ) noexcept nogil:
-    """Fill in the scores, and the block's `step`. Its `length` is left squared."""
-    cdef Rows X = rows[0]
     cdef vf products[SPARSE_GROUPS * LANES]
     cdef const char* row
     cdef Entries entries
@@ -98,3 +95,19 @@ cdef void score_sparse_rows(
                 vf_store(out + c * BLOCK + lane, vf_fma(
                     products[c - start], vf_splat(-2), vf_splat(code_at(book, c).squared_length)))
             start += n_groups * LANES
+
+
+cdef void score_sparse_rows(
+    const Rows* rows, int64_t first, const Frame* frame, const Codebook* book, float* out,
+    Block* block,
+) noexcept nogil:
+    """Fill in the scores, and the block's `step`. Its `length` is left squared."""
+    cdef Rows X = rows[0]
+    if X.stride == sizeof(int32_t) and X.dtype == F32:  # said again, for loops without branches
+        X.stride, X.dtype = sizeof(int32_t), F32
+        score_sparse_as(X, first, frame, book, out, block)
+    elif X.stride == sizeof(int32_t):
+        X.stride, X.dtype = sizeof(int32_t), F64
+        score_sparse_as(X, first, frame, book, out, block)
+    else:
+        score_sparse_as(X, first, frame, book, out, block)
