@@ -55,7 +55,9 @@ def minibatch() -> Table:
         name, k = workload.split(":")
         X = datasets.load(name)
         seeds = range(8 if X.size * int(k) < 3e8 else 3 if int(k) < 1000 else 1)
-        full = np.mean([kmeans_fast.kmeans(X, int(k), random_state=s).inertia for s in seeds])
+        full = np.mean(
+            [kmeans_fast.kmeans(X, int(k), refine=False, random_state=s).inertia for s in seeds]
+        )
         cells = [workload]
         for kind in (kmeans_fast.MiniBatchKMeans, cluster.MiniBatchKMeans):
             began = time.perf_counter()

@@ -20,10 +20,10 @@ def best_times(*calls: Callable[[], Any], seconds: float = 1.0, least: int = 3) 
     return [1000 * min(record) for record in times]
 
 
-def timed(call: Callable[[], Any], seconds: float = 0.5) -> tuple[float, Any]:
+def timed(call: Callable[[], Any], seconds: float = 0.5, rest: float = 0.1) -> tuple[float, Any]:
     """The best time in milliseconds of as many runs as fit, and the result."""
     results = [None]
-    time.sleep(0.1)  # for another library's threads to stop spinning
+    time.sleep(rest)  # for another library's threads to stop spinning
     return best_times(lambda: results.__setitem__(0, call()), seconds=seconds, least=1)[0], results[
         0
     ]

@@ -3,12 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kmeans_fast import _isa as _isa  # first, since it says what is wrong with a source folder
 from kmeans_fast._batch import kmeans_batch
+from kmeans_fast._choose import ChooseKResult, choose_k
 from kmeans_fast._config import get_api_address, get_include, show_config
 from kmeans_fast._core.binding import Step
 from kmeans_fast._fit import kmeans, kmeans_plusplus
 from kmeans_fast._loop import KMeansResult
+from kmeans_fast._outliers import cluster_spreads, outlier_scores
+from kmeans_fast._profile import profile
 from kmeans_fast._queries import assign, nearest, update_centers
+from kmeans_fast._silhouette import silhouette_samples, silhouette_score
+from kmeans_fast._tables import Table
 from kmeans_fast._warnings import ConvergenceWarning
 
 if TYPE_CHECKING:
@@ -22,6 +28,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "ChooseKResult",
     "ConsensusClustering",
     "ConvergenceWarning",
     "KMeans",
@@ -30,15 +37,22 @@ __all__ = [
     "KModes",
     "MiniBatchKMeans",
     "Step",
+    "Table",
     "assign",
+    "choose_k",
+    "cluster_spreads",
     "get_api_address",
     "get_include",
     "kmeans",
     "kmeans_batch",
     "kmeans_plusplus",
     "nearest",
+    "outlier_scores",
+    "profile",
     "reference",
     "show_config",
+    "silhouette_samples",
+    "silhouette_score",
     "update_centers",
 ]
 
@@ -47,8 +61,8 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use: importing scikit-learn takes over a second.
     if name in __all__ and name[0].isupper():
         return getattr(import_module("kmeans_fast.estimators"), name)
-    if name == "reference":
-        return import_module("kmeans_fast.reference")
+    if name in ("plot", "reference"):
+        return import_module(f"kmeans_fast.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("kmeans_fast")
     raise AttributeError(f"module 'kmeans_fast' has no attribute {name!r}")

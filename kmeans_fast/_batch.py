@@ -49,7 +49,8 @@ def kmeans_batch(
     Returns
     -------
     list of KMeansResult
-        Each has the bits that `kmeans` gives for that matrix with these arguments.
+        Each has the bits that `kmeans` gives for that matrix with these arguments and
+        ``refine=False``.
     """
     if not isinstance(stack, Sequence) and len(getattr(stack, "shape", ())) != 3:
         raise ValueError("stack must be a 3-D array or a list of matrices.")

@@ -36,6 +36,10 @@ def columns_of(table: Any, name: str = "X") -> list[Any]:
 def factorize(column: Any) -> tuple[np.ndarray, list[Any]]:
     """A column's distinct values, with None for a missing one, and each row's index among them."""
     pandas = sys.modules.get("pandas")
+    if isinstance(column, np.ndarray) and not column.dtype.isnative:
+        column = column.astype(column.dtype.newbyteorder("="))
+    if isinstance(column, np.ndarray) and column.dtype.kind in "mM":  # whatever their unit
+        column = pandas.Series(column) if pandas else column.astype(f"{column.dtype.kind}8[us]")
     if hasattr(column, "rank") and not hasattr(column, "iloc"):  # polars
         ranks = column.to_physical().rank("dense").fill_null(0).to_numpy()
         _, firsts, codes = np.unique(ranks, return_index=True, return_inverse=True)
@@ -56,7 +60,7 @@ def factorize(column: Any) -> tuple[np.ndarray, list[Any]]:
 def learn_categories(table: Any) -> tuple[np.ndarray, list[np.ndarray]]:
     """The table as codes, and each column's categories: ascending, with None last for missing."""
     columns = _factorize_all(table, "X")
-    categories = [_in_order(set(values)) for _, values in columns]
+    categories = [in_order(set(values)) for _, values in columns]
     return _as_codes(columns, categories), categories
 
 
@@ -83,7 +87,7 @@ def _factorize_all(table: Any, name: str) -> list[tuple[np.ndarray, list[Any]]]:
         raise TypeError(f"{message}: {error}") from error
 
 
-def _in_order(values: set[Any]) -> np.ndarray:
+def in_order(values: set[Any]) -> np.ndarray:
     present = values - {None}
     try:
         ordered = sorted(present)

@@ -15,11 +15,13 @@ from kmeans_fast._loop import Callback, KMeansResult, Loop, too_few_rows
 from kmeans_fast._options import RandomSource, as_seed, check_int
 from kmeans_fast._passes import Passes
 from kmeans_fast._pieces import Pieces, as_rows
-from kmeans_fast._queries import check_values, label_and_measure
+from kmeans_fast._queries import check_values, counted_weights, label_and_measure
+from kmeans_fast._refine import Refinement
 from kmeans_fast._starts import TrainingSet, draw_start, fixed_start
 from kmeans_fast._warnings import warn
 
 ALGORITHMS = ("lloyd", "elkan", "macqueen")
+NO_BOUNDS = (0, 0)
 SAMPLING_BYTES = 32  # for each row of X, that NumPy may take to choose among them
 
 
@@ -36,6 +38,9 @@ def kmeans(
     metric: str = "euclidean",
     p: float = 2.0,
     center: str = "auto",
+    refine: str | bool = "auto",
+    min_size: int | None = None,
+    max_size: int | None = None,
     sample_weight: Any = None,
     max_samples: int | None = None,
     random_state: RandomSource = None,
@@ -81,6 +86,14 @@ def kmeans(
         "auto" is the median for Manhattan, the mode for Hamming, and otherwise the mean, which for
         cosine is that of the unit rows, normalized. "medoid" is the member nearest to the mean.
         If the centers come back to an earlier state, the start ends in its best one.
+    refine : {"auto", "thorough"} or bool, default="auto"
+        Once the best start has converged, search for a lower inertia by moving centers. "auto"
+        does so unless `init` gives the start or the other options rule it out; True insists.
+        "thorough" takes at least 30 times as long. `max_iter` bounds each descent. `n_iter`,
+        `history` and the callback are about the one from the start.
+    min_size, max_size : int, optional
+        Bounds on each cluster's number of rows. Labels are then the cheapest within them, not
+        always the nearest center. This takes 9 bytes for each pair of a row and a cluster.
     sample_weight : array-like of shape (n_samples,), optional
         Finite and not negative. A row of weight 0 gets a label and affects nothing else.
     max_samples : int, optional
@@ -107,18 +120,29 @@ def kmeans(
     n_clusters = _options.check_n_clusters(n_clusters, len(X))
     n_init = check_int(n_init, "n_init")
     loop = Loop(max_iter, tol, inertia_tol, callback)
-    if (
-        algorithm != "lloyd"
-        and _options.check_choice(algorithm, "algorithm", ALGORITHMS) == "macqueen"
-    ):
-        if type(X) is Matrix:
-            raise ValueError(
-                'algorithm="macqueen" is not for sparse X, other metrics or other centers.'
-            )
+    if algorithm != "lloyd":
+        _options.check_choice(algorithm, "algorithm", ALGORITHMS)
+    if algorithm == "macqueen" and type(X) is Matrix:
+        raise ValueError(
+            'algorithm="macqueen" is not for sparse X, other metrics or other centers.'
+        )
     given = fixed_start(init, X, n_clusters)
+    if type(X) is Pieces and given is None and X.is_small:
+        X = as_measured(X[np.arange(len(X))], X.geometry, n_threads)
+    bounds = NO_BOUNDS
+    if min_size is not None or max_size is not None:
+        bounds = _check_bounds(min_size, max_size, len(X), n_clusters)
+        if algorithm == "macqueen" or max_samples is not None or isinstance(X, Pieces):
+            raise ValueError("Size bounds need Lloyd's algorithm on all rows, in memory.")
+    if refine == "auto" and (given is not None or callable(init)):
+        refine = False
+    if refine is not False:
+        refine = _check_refine(refine, X, algorithm, bounds)
     n_init = count_starts(n_init, given is not None)
     seed = as_seed(random_state)
     weights = as_weights(sample_weight, len(X))
+    if type(X) is Matrix and X.scales is not None:
+        weights = counted_weights(X, weights)
     if isinstance(X, Pieces):
         X.begin_fit(weights)
     selection = None
@@ -128,7 +152,7 @@ def kmeans(
         selection = _draw_sample(X, weights, max_samples, seed, n_threads)
 
     data = TrainingSet(X, weights, selection, n_threads, max_memory)
-    stepper = open_stepper(data, n_clusters, algorithm)
+    stepper = open_stepper(data, n_clusters, algorithm, bounds)
     best = None
     for number in range(n_init):
         centers, rows = given or draw_start(init, data, stepper, n_clusters, seed, number)
@@ -146,14 +170,50 @@ def kmeans(
         if loop.called_off:
             break
     assert best is not None
-    del stepper
     result, concerns = best
+    if refine and not (concerns or loop.called_off) and n_clusters > 1:
+        refinement = Refinement(stepper, data, result.centers, result.inertia, seed)
+        if refinement.run(thorough=refine == "thorough"):
+            refined, _ = Loop(max_iter, tol, inertia_tol, None).run(stepper, refinement.centers)
+            if refined.inertia < result.inertia:
+                result = refined._replace(
+                    n_iter=result.n_iter, converged=True, history=result.history
+                )
+        del refinement
+    del stepper, best
     if selection is not None:
         labels, inertia, sizes = label_and_measure(X, result.centers, weights, n_threads)
         result = result._replace(labels=labels, inertia=inertia, sizes=sizes)
     for concern in concerns:
         warn(concern)
     return result
+
+
+def _check_bounds(min_size: Any, max_size: Any, n_rows: int, k: int) -> tuple[int, int]:
+    least = 0 if min_size is None else check_int(min_size, "min_size", least=0)
+    most = n_rows if max_size is None else min(check_int(max_size, "max_size"), n_rows)
+    if least * k > n_rows:
+        raise ValueError(f"{k} clusters of min_size={least} need {least * k} rows; X has {n_rows}.")
+    if most * k < n_rows:
+        raise ValueError(f"{k} clusters of max_size={most} hold {most * k} rows; X has {n_rows}.")
+    return least, most
+
+
+def _check_refine(refine: Any, X: Any, algorithm: str, bounds: tuple[int, int]) -> str | bool:
+    if not isinstance(refine, bool | np.bool_):
+        _options.check_choice(refine, "refine", ("auto", "thorough"))
+    obstacle = None
+    if algorithm == "macqueen":
+        obstacle = 'algorithm="macqueen"'
+    elif bounds != NO_BOUNDS:
+        obstacle = "size bounds"
+    elif isinstance(X, Pieces):
+        obstacle = "chunked and Dask arrays"
+    elif type(X) is Matrix and binding.may_cycle(*X.geometry):
+        obstacle = "a metric and center that can cycle"
+    if obstacle and refine and refine != "auto":
+        raise ValueError(f"refine={refine!r} is not for {obstacle}.")
+    return False if obstacle else refine
 
 
 def count_starts(n_init: int, is_fixed: bool) -> int:
@@ -163,7 +223,12 @@ def count_starts(n_init: int, is_fixed: bool) -> int:
     return 1 if is_fixed else n_init
 
 
-def open_stepper(data: TrainingSet, n_clusters: int, algorithm: str = "lloyd") -> Stepper:
+def open_stepper(
+    data: TrainingSet,
+    n_clusters: int,
+    algorithm: str = "lloyd",
+    bounds: tuple[int, int] = NO_BOUNDS,
+) -> Stepper:
     X, weights, selection, n_threads, max_memory = data
     if selection is not None and weights is not None:
         weights = weights[selection]
@@ -182,12 +247,12 @@ def open_stepper(data: TrainingSet, n_clusters: int, algorithm: str = "lloyd") -
         return PieceStepper(
             Passes(X), np.zeros((1, X.shape[1]), X.dtype), len(X), n_clusters, weights
         )
-    spare = spare_memory_for(X.nbytes)
+    spare = spare_memory_for(X.nbytes + (9 * len(X) * n_clusters if bounds[1] else 0))
     on_disk = (
         bool(max_memory or spare) and X.nbytes > (max_memory or spare) and is_mapped(data_of(X))
     )
     kind = MacQueenStepper if algorithm == "macqueen" else DenseStepper
-    return kind(X, n_clusters, weights, selection, n_threads, max_memory, spare, on_disk)
+    return kind(X, n_clusters, weights, selection, n_threads, max_memory, spare, on_disk, *bounds)
 
 
 def _check_room(max_memory: int, needed: int, purpose: str) -> None:

@@ -76,6 +76,15 @@ def like(X: Any, rows: Any, n_threads: int) -> "np.ndarray | Matrix":
     return as_measured(rows, geometry_of(X), n_threads)
 
 
+def directed_weights(X: Any, weights: np.ndarray | None) -> np.ndarray | None:
+    """For cosine, a row of zeros has no weight. NaN and negative weights stay, to be refused."""
+    if getattr(X, "scales", None) is None or X.scales.all():
+        return weights
+    if weights is None:
+        return (X.scales != 0).astype(np.float64)
+    return np.where((X.scales == 0) & (weights > 0) & (weights < np.inf), 0, weights)
+
+
 def as_costs(X: Any, distances: np.ndarray) -> np.ndarray:
     """Each row's term of the inertia, from its distance."""
     return np.square(distances) if geometry_of(X).metric == "euclidean" else distances

@@ -23,7 +23,7 @@ class KMeansResult(NamedTuple):
     inertia : float
         The weighted sum of distances from the rows to their centers, squared if Euclidean.
     n_iter : int
-        The iterations of the start that was kept.
+        The iterations of the start that was kept, before any refinement.
     converged : bool
         False if `max_iter` or the callback ended that start.
     sizes : int64 ndarray of shape (n_clusters,)

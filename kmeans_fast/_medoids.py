@@ -97,6 +97,8 @@ def check_distances(distances: np.ndarray, square: bool) -> None:
     least, most = distances.min(), distances.max()
     if not -np.inf < least <= most < np.inf:
         binding.check_values(distances, None, 0)
+    if float(most) * n > 1e300:
+        raise ValueError("The sum of the precomputed distances overflows float64. Scale X down.")
     if least < 0:
         raise ValueError(f"Negative values in data: X has a precomputed distance of {least}.")
     for i in range(0, n * square, tile):
@@ -129,6 +131,8 @@ def fit_medoids(
         given = as_indices(init, k, n, "init").astype(np.int64)
         if len(np.unique(given)) < k:
             raise ValueError("init names a row twice.")
+        if not problem.weights[given].all():
+            raise ValueError("init names a row that has no weight.")
     best = None
     for number in range(n_init):
         start_seed = binding.seed_of_start(seed, number)
@@ -156,5 +160,5 @@ def fit_medoids(
     if best.n_iter < 0:
         warn(f"k-medoids did not converge in max_iter={max_iter} passes.")
     if (n_used := np.count_nonzero(np.bincount(best.labels, problem.weights))) < k:
-        warn(too_few_rows(n_used, k))
+        warn(too_few_rows(int(n_used), k))
     return best

@@ -14,6 +14,7 @@ from kmeans_fast._geometry import EUCLIDEAN, Geometry, as_measured, is_sparse
 PIECE_BYTES = 32 << 20  # larger pieces leave the cache; smaller ones pay more for each read
 ROW_OVERHEAD = 48  # bytes of labels, distances and the like for each row of a piece
 LEAST_PIECES = 4
+SMALL_BYTES = 16 << 20
 
 T = TypeVar("T")
 RowFunction = Callable[[Any, int, int], np.ndarray]  # of rows, n_threads and the first's index
@@ -47,6 +48,11 @@ class Pieces:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    @property
+    def is_small(self) -> bool:
+        """Enough to be read whole, for a start and a refinement like those of rows in memory."""
+        return len(self) * self.shape[1] * self.itemsize <= SMALL_BYTES
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         """A copy of a few rows."""

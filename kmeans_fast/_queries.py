@@ -15,7 +15,7 @@ from kmeans_fast._arrays import (
     center_dtype,
 )
 from kmeans_fast._core import binding
-from kmeans_fast._geometry import check_geometry
+from kmeans_fast._geometry import check_geometry, directed_weights
 from kmeans_fast._options import check_int, check_threads
 from kmeans_fast._passes import Passes
 from kmeans_fast._pieces import Piece, Pieces, as_rows, assign_rows
@@ -78,11 +78,20 @@ def measure(X: Any, centers: np.ndarray, weights: Any, n_threads: int) -> float:
     return label_and_measure(X, centers, weights, n_threads)[1]
 
 
-def check_weights(weights: np.ndarray | None, any_needed: bool = False) -> None:
+def check_weights(weights: np.ndarray | None) -> None:
     if weights is not None:
         binding.check_values(np.broadcast_to(0.0, (len(weights), 1)), weights, 1)
-        if any_needed and not weights.any():
-            raise ValueError("sample_weight is all zeros: at least one weight must be positive.")
+
+
+def counted_weights(X: Any, weights: np.ndarray | None) -> np.ndarray | None:
+    """The checked weights of a fit, of which some must count."""
+    check_weights(weights)
+    if weights is not None and not weights.any():
+        raise ValueError("sample_weight is all zeros: at least one weight must be positive.")
+    weights = directed_weights(X, weights)
+    if weights is not None and not weights.any():
+        raise ValueError("Every row of X that has weight is all zeros, so has no direction.")
+    return weights
 
 
 def check_values(X: Any, weights: np.ndarray | None, n_threads: int) -> None:

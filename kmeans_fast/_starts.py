@@ -12,7 +12,6 @@ from kmeans_fast._parallel_seeding import parallel_start
 from kmeans_fast._pieces import Piece, Pieces
 
 RANDOM_METHODS = ("k-means++", "k-means||", "random", "uniform")
-MAX_GATHERED_BYTES = 16 << 20  # of a chunked array, that are read whole for k-means++
 
 
 class Start(NamedTuple):
@@ -109,11 +108,6 @@ def draw_start(
         raise ValueError(f"init={init!r} is not for sparse X, nor k-means|| for other metrics.")
     if init == "uniform":
         return Start(in_center_dtype(_uniform_points(data, n_clusters, seed), X))
-    if init == "k-means++" and type(X) is Pieces and not isinstance(stepper, DenseStepper):
-        if len(X) * X.shape[1] * X.itemsize <= MAX_GATHERED_BYTES:
-            stepper = DenseStepper(
-                X[np.arange(len(X))], n_clusters, data.weights, None, data.n_threads, 0
-            )
     if init == "k-means++" and isinstance(stepper, DenseStepper):
         positions, _ = stepper.seed(seed, 0)
         return _start_at(X, positions if data.selection is None else data.selection[positions])

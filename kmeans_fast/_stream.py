@@ -14,12 +14,12 @@ import numpy as np
 from kmeans_fast._arrays import center_dtype
 from kmeans_fast._core import binding
 from kmeans_fast._fit import kmeans
-from kmeans_fast._geometry import as_costs, data_of, geometry_of, is_sparse, like
+from kmeans_fast._geometry import as_costs, data_of, directed_weights, geometry_of, is_sparse, like
 from kmeans_fast._loop import KMeansResult
-from kmeans_fast._minibatch import Means
 from kmeans_fast._queries import nearest_one
 from kmeans_fast._reservoir import Reservoir
 from kmeans_fast._starts import fixed_start
+from kmeans_fast._training import Means
 from kmeans_fast._warnings import collect_warnings
 
 # A review is due once the weight has grown this many times, or once new rows have cost this much
@@ -164,9 +164,8 @@ class Stream:
     def _wait_for_centers(self, X: Any, weights: np.ndarray | None, options: Options) -> "Stream":
         k, init, n_threads = self.n_clusters, options.init, options.n_threads
         binding.check_values(X, weights, n_threads)
+        weights = directed_weights(X, weights)
         rows, row_weights = data_of(X), np.ones(len(X)) if weights is None else weights
-        if getattr(X, "scales", None) is not None:
-            row_weights = row_weights * (X.scales > 0)
         if self.waiting or not row_weights.all():
             kept = np.flatnonzero(row_weights)
             old = self.waiting or _list_of(self.reservoir.rows[:0], row_weights[:0])

@@ -134,7 +134,8 @@ class Space(NamedTuple):
             return np.abs(list(differences)).max(axis=0)
         if self.metric == "minkowski":
             return _minkowski(rows, centers, self.p)
-        stored, directed = rows != 0 if self.sparse else rows, True
+        stored = rows != 0 if self.sparse else rows
+        directed: Any = True
         if self.metric == "cosine":
             scales = _scales(rows, self.sparse), _scales(centers)
             rows, centers = rows * scales[0][..., None], centers * scales[1][..., None]
@@ -273,7 +274,7 @@ def _median_or_mode(values: np.ndarray, weights: np.ndarray, rule: str) -> float
     if rule == "mode":
         return distinct[totals.argmax()]
     twice = 2 * totals.cumsum()
-    low, high = (distinct[twice.searchsorted(totals.sum(), side)] for side in ("left", "right"))  # type: ignore[call-overload]
+    low, high = (distinct[twice.searchsorted(totals.sum(), side)] for side in ("left", "right"))
     return low + (high - low) / 2
 
 
@@ -414,6 +415,7 @@ def _max_shift(X: np.ndarray, weights: np.ndarray, tol: float) -> float:
     if not tol:
         return 0
     mean = cluster_means(X, np.zeros(len(X), int), 1, weights)[0]
+    weights = weights / weights.max()
     return tol * np.average(squared_distances(X, mean), weights=weights) / X.shape[1]
 
 

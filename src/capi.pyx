@@ -16,7 +16,7 @@ from kmeans_fast._core.index cimport Index, build_index, query_index
 from kmeans_fast._core.job cimport Job, allocate, close_job, fail, new_job
 from kmeans_fast._core.metric cimport rule_for, simplest_metric
 from kmeans_fast._core.structs cimport (
-    AUTO, EUCLIDEAN, F64, HAMMING, MAX_CLUSTERS, MAX_THREADS, MAX_TRIALS, MEDOID, MINKOWSKI, Dtype,
+    AUTO, F64, HAMMING, MAX_CLUSTERS, MAX_THREADS, MAX_TRIALS, MEDOID, MINKOWSKI, Dtype,
     Metric, Rows, Rule, dense_rows, item_bytes, row_bytes,
 )
 
@@ -59,9 +59,9 @@ cdef Call begin(const kmf_options* given) noexcept nogil:
     require(job, options.max_iter > 0, "max_iter")
     require(job, options.tol >= 0, "tol")
     require(job, options.inertia_tol >= 0, "inertia_tol")
-    require(job, EUCLIDEAN <= options.metric <= HAMMING, "metric")
+    require(job, 0 <= options.metric <= <int>HAMMING, "metric")
     require(job, options.p >= 1 if options.metric == MINKOWSKI else options.p == 2, "p")
-    require(job, AUTO <= options.center <= MEDOID, "center")
+    require(job, 0 <= options.center <= <int>MEDOID, "center")
     if job.status:
         return call
     options.metric = simplest_metric(<Metric>options.metric, options.p)

@@ -31,6 +31,8 @@ ctypedef struct Job:
     int64_t spare_memory  # what the machine has left, or 0 if that is not known
     bint in_order  # read the rows in their order: they are on disk, or the means are running
     bint running_means
+    int64_t min_size  # of a cluster, in rows
+    int64_t max_size  # or 0 for a fit without bounds
     Rule rule  # of a fit. Never AUTO
     Overrides overrides
     int (*interrupted)(void*) noexcept nogil  # asked now and then, on the calling thread

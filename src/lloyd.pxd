@@ -5,6 +5,7 @@ from kmeans_fast._core.skip cimport Skipping
 from kmeans_fast._core.stepper cimport Stepper
 from kmeans_fast._core.structs cimport Rows
 from kmeans_fast._core.sums cimport Members
+from kmeans_fast._core.transport cimport Transport
 
 
 ctypedef struct Lloyd:
@@ -14,6 +15,7 @@ ctypedef struct Lloyd:
     Members members
     float* drifts
     Rows given
+    Transport transport  # if the sizes are bounded
     Rules rules  # unless the centers are the means
 
 cdef void open_lloyd(Lloyd* lloyd, Prepared* data) noexcept nogil

@@ -21,6 +21,7 @@ from kmeans_fast._core.structs cimport (
 from kmeans_fast._core.sums cimport clear_sums, divide, move_members, open_sums, sum_and_divide
 from kmeans_fast._core.survey cimport check_spread
 from kmeans_fast._core.table cimport Table, index_at, reorder
+from kmeans_fast._core.transport cimport assign_within_bounds, open_transport
 
 
 cdef extern from *:
@@ -49,10 +50,13 @@ cdef void allocate_state(Lloyd* lloyd) noexcept nogil:
     lloyd.base.labels = <int32_t*>allocate(job, table.n_blocks * BLOCK * sizeof(int32_t))
     lloyd.drifts = <float*>allocate_filled(job, round_up(k, PADDING) * sizeof(float), 0)
     lloyd.base.sums = open_sums(
-        job, &data.grid, &table.plan, data.origin, k, d, F64 if table.X.scales else data.center_dtype)
+        job, &data.grid, &table.plan, data.origin, k, d,
+        F64 if table.X.scales else data.center_dtype)
     if job.rule != MEAN or table.X.scales:
         lloyd.rules = open_rules(&lloyd.base)
         lloyd.base.proposed = &lloyd.rules.centers
+    if job.max_size:
+        lloyd.transport = open_transport(job, &table.X, table.weights, k)
     lloyd.members = Members(&table.rows, lloyd.base.labels, table.order, data.survey.weights.values)
     lloyd.search = open_search(table, &lloyd.base.held, 1)
     lloyd.search.settle = settle
@@ -84,6 +88,16 @@ cdef void settle(void* owner, Worker* worker, Verdict* verdict) noexcept nogil:
         if lloyd.rules.has_changed:
             note_changes(&lloyd.rules, moved, labels, verdict.labels)
         memcpy(labels, verdict.labels, sizeof(verdict.labels))
+
+
+cdef void settle_transported(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Lloyd* lloyd = <Lloyd*>context
+    cdef Verdict verdict
+    cdef int64_t block
+    for block in range(start, stop):
+        verdict.block, verdict.open = block, 0
+        memcpy(verdict.labels, lloyd.transport.labels + block * BLOCK, sizeof(verdict.labels))
+        settle(lloyd, lloyd.search.workers + thread, &verdict)
 
 
 cdef void pad_labels(Lloyd* lloyd) noexcept nogil:
@@ -171,7 +185,10 @@ cdef int64_t assign(Stepper* stepper, const Rows* centers) noexcept nogil:
     else:
         refine_screen(&lloyd.search, &effort)
 
-    if table.plan.stage == BOXES:
+    if job.max_size:
+        assign_within_bounds(&lloyd.transport, &lloyd.search.book.centers, first_pass)
+        run(job, settle_transported, lloyd, table.n_blocks, 50 + 4.0 * centers.d)
+    elif table.plan.stage == BOXES:
         search_boxes(&lloyd.skipping)
     elif table.plan.stage == BOUNDS and not first_pass:
         if table.plan.sort and stepper.n_passes == 1:

@@ -1,9 +1,9 @@
 # What is built from this folder. kmeans_fast/_core/meson.build builds it, under its import name.
 
 core_modules = [
-  'boxes', 'codebook', 'errors', 'fit', 'frame', 'index', 'job', 'lloyd', 'macqueen', 'medoids',
-  'metric', 'online', 'plan', 'potential', 'prepare', 'query', 'residuals', 'rules', 'search',
-  'seeding', 'skip', 'sort', 'stepper', 'sums', 'survey', 'table', 'update',
+  'boxes', 'codebook', 'errors', 'fit', 'frame', 'hartigan', 'index', 'job', 'lloyd', 'macqueen',
+  'medoids', 'metric', 'online', 'plan', 'potential', 'prepare', 'query', 'residuals', 'rules',
+  'search', 'seeding', 'skip', 'sort', 'stepper', 'sums', 'survey', 'table', 'transport', 'update',
 ]
 core_headers = core_modules + ['heap', 'structs']
 core_dir = meson.current_source_dir()

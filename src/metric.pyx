@@ -26,6 +26,11 @@ cdef Rule rule_for(Metric metric, Rule wanted) noexcept nogil:
     return wanted
 
 
+cdef bint may_cycle(Metric metric, Rule rule) noexcept nogil:
+    """Not if the rule minimizes the cost: while that stands still, labels can only fall."""
+    return metric in (MINKOWSKI, CHEBYSHEV) or rule != rule_for(metric, AUTO)
+
+
 ctypedef struct Measuring:
     const Kernels* kernels
     const Rows* rows

@@ -186,12 +186,14 @@ cdef Plan plan_fit(
         needed += 32 * n
     if job.rule > MEAN or not is_plain(X):  # centers before the rule, and the best ones so far
         needed += 20 * k * X.d
+    if job.max_size:  # every row's cost in every cluster, and the cheapest moves
+        needed += n * (4 + 9 * k) + 16 * k * k
     if job.running_means:  # a second stepper, with all its sums, beside the one that finishes
         needed += 4 * n + k * (sum_bytes + 28 * X.d + 128) + thread_bytes(X.d, k)
     cdef int64_t spare = memory_limit(job, X, k) - needed
     if 0 < job.max_memory < needed:
         fail(job, KMF_OVER_BUDGET, NULL, needed)
-    if 0 < job.spare_memory < needed // 2:  # not all of it is needed at once
+    if 0 < job.spare_memory < (needed if job.max_size else needed // 2):  # not all at once
         fail(job, KMF_NO_MEMORY, NULL, -1)
     limit_threads(job, X, k, spare // 2)
     spare -= (job.n_threads - 1) * thread_bytes(X.d, k) * (1 + job.running_means)
@@ -209,7 +211,7 @@ cdef Plan plan_fit(
     if plan.stage:
         spare -= plan_bounds(job, &plan, X, k, order_bytes, spare)
     plan.direct = X.columns != NULL
-    plan.cache_bytes = 0 if plan.direct else max(spare, 0)
+    plan.cache_bytes = 0 if plan.direct or job.max_size else max(spare, 0)
     return plan
 
 

@@ -131,8 +131,8 @@ cdef Frame summarize(
     # The sample may have been all one row.
     if frame.scale == 1 and not 1e-20 < spread < 1e20 and X.metric != HAMMING:
         fit_scale(&frame, X.dtype, spread)
-    # Uneven weights can put the mean far from most rows.
-    if not measure_variance(prepared, X) and not X.columns:
+    # Uneven weights can put the mean far from most rows, and sparse rows start from zero.
+    if not measure_variance(prepared, X):
         survey_about(prepared, find_mean(prepared, X), elsewhere)
         measure_variance(prepared, X)
     if not isfinite(prepared.scatter):

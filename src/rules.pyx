@@ -84,7 +84,7 @@ cdef void normalize_means(void* context, int64_t start, int64_t stop, int thread
 
 
 cdef int64_t move_forward(Column* column, double limit, bint inclusive) noexcept nogil:
-    """Move the values below a limit to the front, drop them from the column, return their weight."""
+    """Move the values below a limit to the front, cut them off, and return their weight."""
     cdef double* values = column.values
     cdef int64_t* units = column.units
     cdef double value

@@ -6,11 +6,10 @@ from libc.string cimport memcpy, memset
 
 from kmeans_fast._core cimport residuals
 from kmeans_fast._core.job cimport allocate, grow, release, run
-from kmeans_fast._core.metric cimport as_centers_of, release_lengths, rule_for
+from kmeans_fast._core.metric cimport as_centers_of, may_cycle, release_lengths
 from kmeans_fast._core.residuals cimport Assignment, measure_inertia
 from kmeans_fast._core.structs cimport (
-    AUTO, CHEBYSHEV, MEAN, MINKOWSKI, Metric, dense_rows, has_squared_costs, item_bytes, row_at,
-    row_bytes,
+    MEAN, dense_rows, has_squared_costs, item_bytes, row_at, row_bytes,
 )
 from kmeans_fast._core.table cimport Table, labels_by_index
 
@@ -86,12 +85,6 @@ cdef int64_t count_empty(const Stepper* stepper) noexcept nogil:
     return count
 
 
-cdef bint may_cycle(const Stepper* stepper) noexcept nogil:
-    """Not if the rule minimizes the cost: while that stands still, labels can only fall."""
-    cdef Metric metric = stepper.data.table.X.metric
-    return metric in (MINKOWSKI, CHEBYSHEV) or stepper.job.rule != rule_for(metric, AUTO)
-
-
 cdef uint64_t hash_of(const Rows* centers) noexcept nogil:
     cdef const uint32_t* words = <const uint32_t*>centers.data
     cdef uint64_t hashed = 0
@@ -152,8 +145,8 @@ cdef Progress step(Stepper* stepper, const Rows* centers, const Rows* updated) n
                 stepper.shifts[c] = job.kernels.distance(updated, c, &stepper.held, c)
     for c in range(data.k):
         progress.shift += stepper.shifts[c]
-    if may_cycle(stepper) and progress.shift and progress.n_moved and not job.status:
-        progress.cycled = has_cycled(stepper, updated)
+    if may_cycle(data.table.X.metric, job.rule) and progress.shift and progress.n_moved:
+        progress.cycled = not job.status and has_cycled(stepper, updated)
     return progress
 
 

@@ -210,7 +210,8 @@ ctypedef struct Kernels:
     void (*survey)(
         const Rows*, int64_t, int64_t, const Weights*, const double*, Columns*) noexcept nogil
     int64_t (*survey_entries)(
-        const Rows*, int64_t, int64_t, const Weights*, Columns*) noexcept nogil
+        const Rows*, int64_t, int64_t, const Weights*, const double*, Columns*, double*
+    ) noexcept nogil
     double (*unit_scale)(const Rows*, int64_t) noexcept nogil
     void (*sum_center_squares)(const Rows*, int64_t, double*) noexcept nogil
     float (*screen_slop)(const Rows*) noexcept nogil

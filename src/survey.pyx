@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, ilogb, isfinite, ldexp
 from libc.string cimport memcpy
 
 from kmeans_fast cimport KMF_NEGATIVE_WEIGHT, KMF_NOT_FINITE, KMF_OVERFLOW, KMF_UNDERFLOW
-from kmeans_fast._core.job cimport allocate, fail, poll, release, run
+from kmeans_fast._core.job cimport allocate, allocate_filled, fail, poll, release, run
 from kmeans_fast._core.structs cimport (
     COSINE, F64, LEAST_SQUARED_SPREAD, PADDING, SURVEY_CHUNK, Kernels, ceil_div, dense_rows,
     index_of, round_up,
@@ -79,7 +79,7 @@ cdef void survey_rows(
     cdef double* whole = <double*>allocate(job, 5 * width * sizeof(double))
     if rows.columns:
         survey.columns = columns_at(whole, width)
-        survey_sparse_rows(job, survey, rows, width, argument)
+        survey_sparse_rows(job, survey, rows, origin, argument)
         return
     cdef double* totals = <double*>allocate(job, n_chunks * 5 * width * sizeof(double))
     cdef Pass p = Pass(job.kernels, rows, &survey.weights, origin, totals, width)
@@ -98,10 +98,12 @@ cdef void survey_rows(
 
 
 cdef void survey_sparse_rows(
-    Job* job, Survey* survey, const Rows* rows, int64_t width, const char* argument
+    Job* job, Survey* survey, const Rows* rows, const double* origin, const char* argument
 ) noexcept nogil:
-    """About zero. On one thread, since totals for each chunk would outweigh the rows."""
-    cdef int64_t j, first, bad_row
+    """On one thread, since totals for each chunk would outweigh the rows."""
+    cdef int64_t j, first, bad_row, width = round_up(rows.d, PADDING)
+    cdef double* stored = <double*>allocate_filled(job, (rows.d + 1) * sizeof(double), 0)
+    cdef double unstored
     if job.status:
         return
     clear_columns(&survey.columns, width)
@@ -109,12 +111,18 @@ cdef void survey_sparse_rows(
         survey.columns.low[j] = survey.columns.high[j] = 0
     for first from 0 <= first < rows.n by SURVEY_CHUNK:
         bad_row = job.kernels.survey_entries(
-            rows, first, min(first + SURVEY_CHUNK, rows.n), &survey.weights, &survey.columns)
+            rows, first, min(first + SURVEY_CHUNK, rows.n), &survey.weights, origin,
+            &survey.columns, stored)
         if bad_row >= 0:
             find_not_finite(job, rows, bad_row, survey.columns.low, argument)
         poll(job)
         if job.status:
             return
+    for j in range(rows.d):
+        unstored = stored[rows.d] - stored[j]  # exactly 0 for a column without zeros
+        survey.columns.first_moment[j] -= unstored * origin[j]
+        survey.columns.second_moment[j] += unstored * origin[j] * origin[j]
+    release(job, stored)
 
 
 cdef void find_not_finite(

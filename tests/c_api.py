@@ -89,7 +89,7 @@ def matrix(array, **changes):
 
 
 def options(**fields):
-    defaults = {"size": ctypes.sizeof(Options), "n_init": 1, "max_iter": 300, "tol": 1e-4}
+    defaults = {"size": ctypes.sizeof(Options), "n_init": 1, "max_iter": 300, "tol": 1e-4, "p": 2}
     return Options(**{**defaults, "error": ctypes.pointer(Error()), **fields})
 
 

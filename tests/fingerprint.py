@@ -27,6 +27,10 @@ def digest():
             answers += kmeans_fast.update_centers(result.centers, result.sizes, X, result.labels)
             for answer in answers:
                 hashed.update(np.asarray(answer).tobytes())
+        rows = X[:400]
+        for options in ({"metric": "cosine"}, {"metric": "manhattan"}, {"algorithm": "macqueen"}):
+            result = quiet_kmeans(rows, 16, random_state=d, **options)
+            hashed.update(result.centers.tobytes())
     return hashed.hexdigest()
 
 

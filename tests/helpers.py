@@ -34,10 +34,11 @@ def using(isa=None, precision=None, stage=None, **overrides):
         _isa.use(before)
 
 
-def quiet_kmeans(*args, **kwargs):
+def quiet_kmeans(*args, refine=False, **kwargs):
+    """Plain Lloyd unless asked otherwise, and without warnings."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", kmeans_fast.ConvergenceWarning)
-        return kmeans_fast.kmeans(*args, **kwargs)
+        return kmeans_fast.kmeans(*args, refine=refine, **kwargs)
 
 
 def assert_same_bits(result, expected):

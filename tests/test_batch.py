@@ -25,7 +25,7 @@ STACK = np.stack([blobs(900, 4, 7, seed, np.float32) for seed in range(9)])
 def test_each_result_is_that_of_kmeans(options, n_threads):
     results = kmeans_batch(STACK, 8, random_state=4, n_threads=n_threads, **options)
     for X, result in zip(STACK, results, strict=True):
-        assert_same_bits(result, kmeans(X, 8, random_state=4, **options))
+        assert_same_bits(result, kmeans(X, 8, refine=False, random_state=4, **options))
 
 
 def test_each_problem_has_its_own_shape_start_and_weights():

@@ -26,6 +26,7 @@ from numpy.testing import assert_array_equal
 
 import kmeans_fast
 from kmeans_fast import reference
+from kmeans_fast._core import binding
 
 X = np.abs(blobs(1500, 7, 9) * 9)
 WEIGHTS = np.random.default_rng(0).random(len(X))
@@ -66,7 +67,7 @@ def index_query(index, rows, n_nearest, error=None):
 def test_every_function_gives_pythons_bits(dtype, weights):
     data = np.hstack([X, X]).astype(dtype)[::-1, :7]
     settings = options(seed=5, n_init=3, sample_weight=weights is not None and weights.ctypes.data)
-    expected = kmeans_fast.kmeans(data, 30, n_init=3, random_state=5, sample_weight=weights)
+    expected = quiet_kmeans(data, 30, n_init=3, random_state=5, sample_weight=weights)
     centers, labels, result = outputs(data, 30)
     assert call("fit", matrix(data), 30, None, centers, labels, result, settings) == "OK"
     assert_array_equal(centers, expected.centers, strict=True)
@@ -295,3 +296,43 @@ def test_a_failure_at_every_point_is_reported(stage, fault, status):
         assert n_successes > 0
         if name in ("stepper", "index"):
             getattr(api, f"{name}_free")(pointer)
+
+
+@pytest.mark.parametrize(
+    "metric, p, center",
+    [
+        ("cosine", 2, "auto"),
+        ("manhattan", 2, "mean"),
+        ("minkowski", 3, "medoid"),
+        ("minkowski", np.inf, "median"),
+        ("hamming", 2, "auto"),
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_metrics(metric, p, center, dtype):
+    data = X.round().astype(dtype)
+    chosen = options(
+        metric=binding.METRICS.index(metric), p=p, center=binding.CENTERS.index(center)
+    )
+    centers, labels, result = outputs(data, 9)
+    assert call("fit", matrix(data), 9, None, centers, labels, result, chosen) == "OK"
+    expected = quiet_kmeans(data, 9, metric=metric, p=p, center=center, random_state=0)
+    assert_array_equal(centers, expected.centers)
+    assert (result.inertia, result.n_iter) == (expected.inertia, expected.n_iter)
+    labels[:] = -1
+    assert call("assign", matrix(data), matrix(centers), labels, None, chosen) == "OK"
+    assert_array_equal(labels, expected.labels)
+    with handle("index", matrix(centers), chosen) as index:
+        found = index_query(index, data, 2)
+    assert_array_equal(found[1], kmeans_fast.nearest(data, centers, 2, metric=metric, p=p))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"metric": 5}, {"p": 3}, {"metric": 3, "p": 0}, {"metric": 4, "center": 1}, {"center": -1}],
+)
+def test_metrics_without_meaning(fields):
+    labels = outputs(X, 2)[1]
+    assert (
+        call("assign", matrix(X), matrix(X[:2]), labels, None, options(**fields)) == "BAD_ARGUMENT"
+    )

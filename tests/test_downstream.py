@@ -60,7 +60,7 @@ def test_cython_with_meson(build):
 def test_c_with_setuptools(build):
     fit = build("c_setuptools", "palette").fit
     pixels = np.abs(X[:, :3] * 15).astype(np.uint8)
-    expected = kmeans_fast.kmeans(pixels, 16, random_state=7)
+    expected = kmeans_fast.kmeans(pixels, 16, refine=False, random_state=7)
     assert fit(pixels.tobytes(), 16, 7) == (*(a.tobytes() for a in expected[:2]), expected.inertia)
     with pytest.raises(ValueError, match="n_clusters"):
         fit(b"rgb", 2, 0)
@@ -110,7 +110,7 @@ def test_inside_the_callers_parallel_region(tmp_path):
     fit_each = ctypes.CDLL(library).fit_each
     assert fit_each(table, ctypes.byref(matrix(X)), 6, labels.ctypes, inertias.ctypes) == 0
     for seed in range(6):
-        expected = kmeans_fast.kmeans(X, 30, random_state=seed)
+        expected = kmeans_fast.kmeans(X, 30, refine=False, random_state=seed)
         assert_array_equal(labels[seed], expected.labels)
         assert inertias[seed] == expected.inertia
 

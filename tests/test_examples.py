@@ -47,7 +47,7 @@ def test_seven_customers(tmp_path):
 
 def test_topics(tmp_path):
     topics = example("topics.py", tmp_path).splitlines()
-    assert len(topics) == 10 and any("socket" in topic for topic in topics)
+    assert len(topics) == 10 and any("logger" in topic for topic in topics)
 
 
 def test_segments(tmp_path):
@@ -68,3 +68,8 @@ def test_docs_run_and_link(page, tmp_path, monkeypatch):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / target).exists(), target
+
+
+def test_customers(tmp_path):
+    kept = re.search(r"(\d+)% kept their segment", example("customers.py", tmp_path))
+    assert int(kept[1]) > 90 and (tmp_path / "customers.png").exists()

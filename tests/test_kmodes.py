@@ -46,7 +46,7 @@ NAMES = list("abcdefg")
     ids=range(9),
 )
 def test_any_table_gives_the_result_for_its_codes(table):
-    expected = kmeans(CODES, 4, metric="hamming", n_init=10, random_state=0)
+    expected = kmeans(CODES, 4, metric="hamming", n_init=10, refine=False, random_state=0)
     model = pickle.loads(pickle.dumps(KModes(4, random_state=0).fit(table)))
     assert_array_equal(model.labels_, expected.labels)
     assert_array_equal(model.predict(table), expected.labels)
@@ -59,7 +59,8 @@ def test_without_pandas():
     code = """
         import sys; sys.modules["pandas"] = None
         import numpy as np, kmeans_fast
-        for X in ([["b", 1.5], ["b", float("nan")], ["a", None]], np.array([[7.0], [np.nan], [np.nan]])):
+        numbers = np.array([[7.0], [np.nan], [np.nan]])
+        for X in ([["b", 1.5], ["b", np.nan], ["a", None]], numbers):
             print(kmeans_fast.KModes(1).fit(X).cluster_centers_.tolist())
     """
     assert run_python(code).split("\n") == ["[['b', None]]", "[[None]]"]
@@ -100,3 +101,11 @@ def test_consensus_is_iterative_voting(seed):
         centers = np.stack([scipy.stats.mode(votes[labels == c]).mode for c in range(4)])
         labels = (votes[:, None] != centers).sum(axis=2).argmin(axis=1)
     assert_array_equal(ConsensusClustering(init=start).fit_predict(votes), labels)
+
+
+def test_dates_match_in_any_unit_and_container():
+    days = np.array([["2020-01-01"], ["2020-01-01"], ["2021-01-01"], ["NaT"]], "M8[ns]")
+    model = KModes(3, random_state=0).fit(days)
+    for same in (days.astype("M8[s]"), pd.DataFrame(days), days.astype(">M8[D]")):
+        assert model.score(same) == 0
+    assert pd.Timestamp("2021-01-01") in model.cluster_centers_[:, 0].tolist()

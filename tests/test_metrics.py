@@ -23,6 +23,7 @@ from scipy.spatial.distance import cdist
 
 from kmeans_fast import (
     KMeans,
+    KMedoids,
     MiniBatchKMeans,
     _isa,
     assign,
@@ -354,3 +355,18 @@ def test_mini_batches_and_streams(metric, form):
     assert_array_equal(
         fitted.labels_, reference.assign(form(X), fitted.cluster_centers_, metric=metric)
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_sparse_column_far_from_zero_does_not_stop_the_fit_early(seed):
+    X = np.random.default_rng(seed).normal(size=(300, 4)) + np.array([1.7e12, 0, 0, 0])
+    sparse, weights = scipy.sparse.csr_array(X), np.linspace(0.1, 1, 300) if seed % 2 else None
+    expected = reference.kmeans(sparse, X[:8], sample_weight=weights)
+    assert_matches_reference(kmeans(sparse, 8, init=X[:8], sample_weight=weights), expected)
+
+
+def test_rows_of_zeros_are_neither_sampled_nor_scored():
+    X = np.vstack([np.zeros((500, 4)), blobs(12, 4, 3)])
+    assert len(set(kmeans(X, 3, metric="cosine", max_samples=10, random_state=1).labels[500:])) == 3
+    model = KMedoids(3, metric="cosine").fit(X)
+    assert model.score(X) == -model.inertia_

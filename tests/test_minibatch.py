@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from kmeans_fast import MiniBatchKMeans, _isa, kmeans, reference
 from kmeans_fast._core import binding
-from kmeans_fast._minibatch import Batches
+from kmeans_fast._training import Batches
 
 X = blobs(20_000, 6, 12, dtype=np.float32, spread=2)
 WEIGHTS = np.random.default_rng(0).random(len(X))

@@ -19,7 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from kmeans_fast import KMeans, MiniBatchKMeans, assign, kmeans, nearest
+from kmeans_fast import KMeans, MiniBatchKMeans, _pieces, assign, kmeans, nearest
 from kmeans_fast._hardware import spare_memory_for
 
 X = blobs(9000, 5, 12, dtype=np.float32, spread=2)
@@ -43,7 +43,7 @@ def stored(request, tmp_path):
     def store(array):
         chunks = (700, 3)
         if request.param == "h5py":
-            file = h5py.File(tmp_path / f"{id(array)}.h5", "w")
+            file = h5py.File(tmp_path / f"{len(list(tmp_path.iterdir()))}.h5", "w")
             request.addfinalizer(file.close)
             return file.create_dataset("X", data=array, chunks=chunks)
         if request.param == "zarr":
@@ -67,7 +67,8 @@ def stored(request, tmp_path):
     ],
     ids=lambda options: "-".join(options),
 )
-def test_same_bits_as_in_memory(stored, options):
+def test_same_bits_as_in_memory(stored, options, monkeypatch):
+    monkeypatch.setattr(_pieces, "SMALL_BYTES", 0)
     options = {"random_state": 3, "max_iter": 4, **options}
     assert_same_bits(quiet_kmeans(stored(X), 9, **options), quiet_kmeans(X, 9, **options))
 
@@ -105,7 +106,8 @@ def test_queries(stored):
     assert model.score(data, sample_weight=WEIGHTS) == model.score(X, sample_weight=WEIGHTS)
 
 
-def test_errors_name_the_row_of_the_whole(stored):
+def test_errors_name_the_row_of_the_whole(stored, monkeypatch):
+    monkeypatch.setattr(_pieces, "SMALL_BYTES", 0)
     bad = X.copy()
     bad[7777, 4] = bad[8888, 0] = np.nan
     for options in ({}, {"max_samples": 100}):
@@ -119,7 +121,7 @@ def test_errors_name_the_row_of_the_whole(stored):
     with pytest.raises(ValueError, match="negative at row 0"):
         kmeans(data, 2, sample_weight=-np.ones(len(X)))
     with pytest.raises(ValueError, match="needs X in memory"):
-        kmeans(data, 2, algorithm="macqueen")
+        kmeans(data, 2, init="first", algorithm="macqueen")
 
 
 def test_a_failing_read_is_passed_on():
@@ -149,7 +151,7 @@ def test_a_large_chunked_array_is_never_whole_in_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4_000_000 and data.longest < 10_000
-    assert_same_bits(result, kmeans(data.array, 5, init="k-means||", random_state=0))
+    assert_same_bits(result, kmeans(data.array, 5, init="k-means||", refine=False, random_state=0))
     with pytest.raises(ValueError, match="max_memory=100000 is too small"):
         kmeans(data, 5, max_memory=100_000)
 
@@ -260,4 +262,4 @@ def test_other_metrics_can_query_but_not_fit(stored):
     data = stored(X)
     assert_array_equal(assign(data, X[:6], metric="cosine"), assign(X, X[:6], metric="cosine"))
     with pytest.raises(ValueError, match="only the euclidean metric"):
-        kmeans(data, 3, metric="cosine")
+        kmeans(data, 3, init="first", metric="cosine")

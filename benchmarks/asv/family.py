@@ -64,3 +64,27 @@ class Tables(_Data):
 
     def time_kmodes(self) -> None:
         kmeans_fast.KModes(8, random_state=0).fit(self.codes)
+
+
+class Analysis(_Data):
+    def setup(self) -> None:
+        super().setup()
+        self.fit = kmeans_fast.kmeans(self.X, K, refine=False, random_state=0)
+
+    def time_refined(self) -> None:
+        kmeans_fast.kmeans(self.X, K, random_state=0)
+
+    def time_size_bounds(self) -> None:
+        kmeans_fast.kmeans(self.X[:6400], K, max_size=200, random_state=0)
+
+    def time_silhouette(self) -> None:
+        kmeans_fast.silhouette_score(self.X[:8000], self.fit.labels[:8000])
+
+    def time_choose_k(self) -> None:
+        kmeans_fast.choose_k(self.X[:2000], range(2, 12), random_state=0)
+
+    def time_profile(self) -> None:
+        kmeans_fast.profile(self.X, self.fit.labels)
+
+    def time_outlier_scores(self) -> None:
+        kmeans_fast.outlier_scores(self.X, self.fit.centers)

@@ -20,7 +20,8 @@ endforeach
 unrolling = cc.get_id() == 'gcc' ? ['--param=max-completely-peeled-insns=1000'] : []
 
 foreach isa, build : instruction_sets
-  if cc.has_multi_arguments(build[1])
+  wanted = get_option('instruction_sets')
+  if (wanted.length() == 0 or isa in wanted) and cc.has_multi_arguments(build[1])
     py.extension_module(
       'kernels_' + isa,
       core_dir / 'kernels/kernels.pyx',

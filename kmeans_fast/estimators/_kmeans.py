@@ -41,6 +41,9 @@ class KMeans(CenterModel):
     metric : str, default="euclidean"
     p : float, default=2.0
     center : str, default="auto"
+    refine : {"auto", "thorough"} or bool, default="auto"
+    min_size, max_size : int, optional
+        They bind `labels_` only. `predict` gives the nearest center.
     inertia_tol : float, default=0.0
     max_samples, n_threads, max_memory : int, optional
         See `kmeans_fast.kmeans` for these, and for those above without a description.
@@ -49,7 +52,7 @@ class KMeans(CenterModel):
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
     labels_ : int32 ndarray of shape (n_samples,)
-        Always equal to ``predict(X)``. Lazy for a Dask array, until the model is pickled.
+        ``predict(X)``, unless sizes are bounded. Lazy for a Dask array, until the model is pickled.
     inertia_ : float
     n_iter_ : int
     n_features_in_ : int
@@ -74,6 +77,9 @@ class KMeans(CenterModel):
         metric: str = "euclidean",
         p: float = 2.0,
         center: str = "auto",
+        refine: str | bool = "auto",
+        min_size: int | None = None,
+        max_size: int | None = None,
         inertia_tol: float = 0.0,
         max_samples: int | None = None,
         n_threads: int | None = None,
@@ -91,6 +97,9 @@ class KMeans(CenterModel):
         self.metric = metric
         self.p = p
         self.center = center
+        self.refine = refine
+        self.min_size = min_size
+        self.max_size = max_size
         self.inertia_tol = inertia_tol
         self.max_samples = max_samples
         self.n_threads = n_threads
@@ -127,6 +136,9 @@ class KMeans(CenterModel):
                 metric=self.metric,
                 p=self.p,
                 center=self.center,
+                refine=self.refine,
+                min_size=self.min_size,
+                max_size=self.max_size,
                 sample_weight=sample_weight,
                 max_samples=self.max_samples,
                 random_state=random_source(self.random_state),

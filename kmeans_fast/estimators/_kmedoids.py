@@ -8,9 +8,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kmeans_fast import _medoids, _options
 from kmeans_fast._arrays import as_matrix, as_weights, in_center_dtype
 from kmeans_fast._core import binding
-from kmeans_fast._geometry import Geometry, as_measured, check_geometry
+from kmeans_fast._fit import count_starts
+from kmeans_fast._geometry import Geometry, as_measured, check_geometry, directed_weights
 from kmeans_fast._options import RandomSource, check_choice, check_int
-from kmeans_fast._queries import check_weights, nearest
+from kmeans_fast._queries import check_weights, counted_weights, nearest_one
 from kmeans_fast.estimators._base import CenterModel, random_source, scikit_learn_warnings
 
 CLARA_SAMPLES = 5
@@ -47,7 +48,7 @@ class KMedoids(CenterModel):
     ----------
     medoid_indices_ : int64 ndarray of shape (n_clusters,)
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
-        Those rows. None if the distances were precomputed.
+        Those rows as they are, for cosine too. None if the distances were precomputed.
     labels_ : int32 ndarray of shape (n_samples,)
     inertia_ : float
         The weighted sum of the distances from the rows to their medoids.
@@ -95,11 +96,8 @@ class KMedoids(CenterModel):
             rows = as_measured(rows, self._geometry(), n_threads)
             binding.check_values(rows, None, n_threads)
         k = _options.check_n_clusters(self.n_clusters, len(rows))
-        weights = as_weights(1 if sample_weight is None else sample_weight, len(rows))
-        assert weights is not None
-        check_weights(weights, any_needed=True)
-        if getattr(rows, "scales", None) is not None and rows.scales.any():
-            weights = weights * (rows.scales > 0)
+        weights = counted_weights(rows, as_weights(sample_weight, len(rows)))
+        weights = np.ones(len(rows)) if weights is None else weights
         size, n_init = self._sampling(k)
         with scikit_learn_warnings():
             found = _medoids.fit_medoids(
@@ -127,12 +125,14 @@ class KMedoids(CenterModel):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The weighted sum of the distances to the nearest medoids, negated. `y` is ignored."""
+        rows = None
         if self._is_precomputed:
             least = _medoids.nearest_in_matrix(self._distances(X), self.medoid_indices_)[0]
         else:
-            options = {"metric": self.metric, "p": self.p, "n_threads": self.n_threads}
-            least = np.asarray(nearest(X, self._query(X)[1], **options)[0][:, 0])  # type: ignore[arg-type]
-        weights = as_weights(sample_weight, len(least))
+            _, centers, n_threads = self._query(X)
+            rows = as_measured(X, self._geometry(), n_threads)
+            least = nearest_one(rows, centers, n_threads)[0]
+        weights = directed_weights(rows, as_weights(sample_weight, len(least)))
         check_weights(weights)
         return -float((least if weights is None else weights * least).sum())
 
@@ -163,7 +163,8 @@ class KMedoids(CenterModel):
             default = min(max(CLARA_ROWS, CLARA_ROWS_PER_MEDOID * k), _medoids.MAX_EXACT_ROWS)
             size = default if size is None else check_int(size, "sample_size")
         auto = CLARA_SAMPLES if is_sampled else 1
-        return size, auto if self.n_init == "auto" else check_int(self.n_init, "n_init")
+        n_init = auto if self.n_init == "auto" else check_int(self.n_init, "n_init")
+        return size, count_starts(n_init, not (is_sampled or isinstance(self.init, str)))
 
     def _distances(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

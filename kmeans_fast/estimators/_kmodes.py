@@ -11,7 +11,7 @@ from kmeans_fast._arrays import as_indices, as_weights
 from kmeans_fast._categories import decode, encode, learn_categories
 from kmeans_fast._fit import kmeans
 from kmeans_fast._options import RandomSource, as_seed, check_choice, check_n_clusters
-from kmeans_fast._queries import nearest
+from kmeans_fast._queries import check_weights, nearest
 from kmeans_fast._warnings import collect_warnings
 from kmeans_fast.estimators._base import random_source, scikit_learn_warnings
 
@@ -75,6 +75,10 @@ class KModes(ClusterMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored. A fit that fails leaves the model as it was."""
         codes, categories = learn_categories(X)
+        if hasattr(X, "columns") and list(getattr(self.init, "columns", X.columns)) != list(
+            X.columns
+        ):
+            raise ValueError("init must have the columns of X, in the same order.")
         n_clusters, init = self._start(codes, categories, sample_weight)
         weights = as_weights(sample_weight, len(codes))
         seed = as_seed(random_source(self.random_state))
@@ -83,6 +87,7 @@ class KModes(ClusterMixin, BaseEstimator):
             n_clusters=check_n_clusters(n_clusters, len(codes)),
             max_iter=self.max_iter,
             metric="hamming",
+            refine=False,
             random_state=seed,
             n_threads=self.n_threads,
         )
@@ -117,6 +122,7 @@ class KModes(ClusterMixin, BaseEstimator):
         """The inertia of X about the centers, negated. `y` is ignored."""
         counts = self._nearest(X)[0][:, 0]
         weights = as_weights(sample_weight, len(counts))
+        check_weights(weights)
         return -float(counts.sum() if weights is None else counts @ weights)
 
     def _start(
@@ -205,7 +211,8 @@ class ConsensusClustering(KModes):
             init = super()._start(codes, categories, weights)[1]
             typical = sorted(map(len, categories))[len(categories) // 2]
             return k if k is not None else typical if isinstance(init, str) else len(init), init
-        k = check_n_clusters(np.max(self.init) + 1 if k is None else k, len(codes))
+        highest = int(as_indices(self.init, len(codes), len(codes), "init").max())
+        k = check_n_clusters(highest + 1 if k is None else k, len(codes))
         labels = as_indices(self.init, len(codes), k, "init").astype(np.int64)
         weights = as_weights(weights, len(codes))
         votes = (

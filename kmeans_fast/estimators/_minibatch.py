@@ -10,10 +10,11 @@ from kmeans_fast import _options
 from kmeans_fast._arrays import as_weights
 from kmeans_fast._core import binding
 from kmeans_fast._geometry import Geometry, as_measured, check_geometry, like
-from kmeans_fast._minibatch import Means, Schedule, Seeding, fit_minibatch
+from kmeans_fast._minibatch import Seeding, fit_minibatch
 from kmeans_fast._options import RandomSource, check_choice, check_int, check_tolerance
 from kmeans_fast._starts import RANDOM_METHODS, TrainingSet, fixed_start
 from kmeans_fast._stream import Options, Stream
+from kmeans_fast._training import Means, Schedule
 from kmeans_fast.estimators._base import CenterModel, random_source, scikit_learn_warnings
 
 RANDOM_STARTS = 3  # what n_init="auto" means for the cheap starts, as in scikit-learn

@@ -121,7 +121,8 @@ typedef struct kmf_api {
     kmf_status (*kmeans_plusplus)(const kmf_matrix *X, int64_t n_clusters, int64_t *indices,
                                   void *centers, const kmf_options *options);
 
-    /* A whole fit, once from `init`, or n_init times from k-means++ if that is NULL. */
+    /* A whole fit, once from `init`, or n_init times from k-means++ if that is NULL. It is
+     * Python's with refine=False. */
     kmf_status (*fit)(const kmf_matrix *X, int64_t n_clusters, const void *init, void *centers,
                       int32_t *labels, kmf_result *result, const kmf_options *options);
 

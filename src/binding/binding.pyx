@@ -15,8 +15,8 @@ from kmeans_fast cimport (
     KMF_CANCELLED, KMF_NO_MEMORY, kmf_default_options, kmf_error, kmf_result,
 )
 from kmeans_fast._core cimport (
-    fit, frame, lloyd, macqueen, medoids, metric, online, query, residuals, seeding, stepper,
-    structs, sums, survey, update,
+    fit, frame, hartigan, lloyd, macqueen, medoids, metric, online, query, residuals, seeding,
+    stepper, structs, sums, survey, update,
 )
 from kmeans_fast._core.errors cimport describe
 from kmeans_fast._core.job cimport Job, choose_threads, close_job, fail, new_job

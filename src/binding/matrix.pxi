@@ -9,6 +9,11 @@ def has_meaning(str metric_name, double p, str center):
     return metric.rule_for(simplest, CENTERS.index(center)) != structs.AUTO
 
 
+def may_cycle(str metric_name, double p, str center):
+    cdef structs.Metric simplest = metric.simplest_metric(METRICS.index(metric_name), p)
+    return metric.may_cycle(simplest, metric.rule_for(simplest, CENTERS.index(center)))
+
+
 @cython.final
 cdef class Matrix:
     """A checked array or canonical CSR matrix, with a metric and a center rule that has meaning.

@@ -83,3 +83,37 @@ def update_centers(
     with nogil:
         update.update_centers(&job, &center_rows, &counts[0], &rows, &labels[0], weight_values)
     close_and_check(&job)
+
+
+def own_distances(X, const int32_t[::1] labels, centers):
+    """From each checked row to the center that its label names."""
+    cdef Rows rows = rows_of(X), center_rows = rows_of(centers)
+    cdef Job job = open_job(1, 0)
+    distances = empty(rows.n)
+    cdef double[::1] out = distances
+    cdef int64_t i
+    with nogil:
+        center_rows = metric.as_centers_of(&job, &rows, &center_rows)
+        for i from 0 <= i < (0 if job.status else rows.n) by structs.BLOCK:
+            job.kernels.own_distances(&rows, i, &center_rows, &labels[i], &out[i])
+        for i in range(rows.n):
+            out[i] = structs.distance_of(&rows, out[i])
+    close_and_check(&job)
+    return distances
+
+
+def move_single_rows(
+    X, const int64_t[::1] selection, const double[::1] weights, const int32_t[:, ::1] neighbors,
+    centers,
+):
+    """The float64 means after Hartigan's moves, or None if there were none."""
+    means = centers.astype(FLOAT64)
+    cdef Rows rows = selected_rows(X, selection), mean_rows = rows_of(means)
+    cdef const double* weight_values = weights_of(weights)
+    cdef Job job = open_job(1, 0)
+    cdef int64_t n_moves
+    with nogil:
+        n_moves = hartigan.move_single_rows(
+            &job, &rows, weight_values, &neighbors[0, 0], <int>neighbors.shape[1], &mean_rows)
+    close_and_check(&job)
+    return means if n_moves else None

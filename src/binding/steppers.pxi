@@ -130,6 +130,7 @@ cdef class DenseStepper(Stepper):
     def __cinit__(
         self, X, int64_t n_clusters, const double[::1] weights, const int64_t[::1] selection,
         int n_threads, int64_t max_memory, int64_t spare_memory=0, bint in_order=False,
+        int64_t min_size=0, int64_t max_size=0,
     ):
         cdef Rows rows = selected_rows(X, selection)
         cdef const double* weight_values = weights_of(weights)
@@ -139,7 +140,8 @@ cdef class DenseStepper(Stepper):
             self.job.rule = (<Matrix>X).rule
         self.job.spare_memory = spare_memory
         self.job.running_means = isinstance(self, MacQueenStepper)
-        self.job.in_order = in_order or self.job.running_means
+        self.job.in_order = in_order or self.job.running_means or max_size
+        self.job.min_size, self.job.max_size = min_size, max_size
         with nogil:
             prepare(&self.data, &self.job, &rows, weight_values, n_clusters)
         check(&self.job)

@@ -117,9 +117,13 @@ cdef void add_entries(const Rows* rows, int64_t i, double factor, double* totals
 
 
 cdef int64_t survey_entries(
-    const Rows* rows, int64_t start, int64_t stop, const Weights* weights, Columns* totals
+    const Rows* rows, int64_t start, int64_t stop, const Weights* weights, const double* origin,
+    Columns* totals, double* stored_weights,
 ) noexcept nogil:
-    """Like `survey` about zero, for totals that count zero in. Return any row that is not finite."""
+    """`survey` for the stored entries. Return a row that is not finite, or -1.
+
+    Adds up the weight of each column's entries too, and in place d that of all rows.
+    """
     cdef Entries entries
     cdef double value, magnitude, bit, weight = 1
     cdef int64_t i, j, entry, pattern
@@ -127,6 +131,7 @@ cdef int64_t survey_entries(
         entries = entries_of(rows, row_at(rows, i))
         if weights.values:
             weight = weights.values[i] * weights.scale
+        stored_weights[rows.d] += weight
         for entry in range(entries.start, entries.stop):
             j, value = column_at(rows, entry), value_at(rows, entry)
             magnitude = fabs(value)
@@ -138,6 +143,8 @@ cdef int64_t survey_entries(
             totals.finest[j] = min(totals.finest[j], magnitude - bit if value else INFINITY)
             totals.low[j] = min(totals.low[j], value)
             totals.high[j] = max(totals.high[j], value)
+            stored_weights[j] += weight
+            value -= origin[j]
             totals.first_moment[j] += weight * value
             totals.second_moment[j] += weight * value * value
     return -1

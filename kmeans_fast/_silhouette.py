@@ -1,0 +1,158 @@
+"""Silhouettes from exact distances, in memory that grows only with the rows.
+
+The rows are taken in the order of their labels, a strip at a time. A strip meets itself and all
+later rows, and each distance serves both of its rows, so no pair is measured twice.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kmeans_fast._arrays import FLOAT64, as_array
+from kmeans_fast._categories import factorize
+from kmeans_fast._core import binding, job
+from kmeans_fast._geometry import as_measured, check_geometry, data_of, is_sparse, like
+from kmeans_fast._options import RandomSource, as_seed, check_int, check_threads
+
+STRIP_ROWS, TILE_ROWS = 128, 768  # so that a tile of distances stays in the second cache
+MOST_SUMS = 1 << 21  # that one strip returns
+
+
+def silhouette_samples(
+    X: Any, labels: Any, *, metric: str = "euclidean", p: float = 2.0, n_threads: int | None = None
+) -> np.ndarray:
+    """How much better each row fits its own cluster than the next best, from -1 to 1.
+
+    With a its mean distance to the other rows of its cluster, and b its least mean distance to the
+    rows of another, that is (b - a) / max(a, b); and 0 for a cluster's only row. The time grows
+    with n_samples squared.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+    labels : array-like of shape (n_samples,)
+        Numbers or text, with from 2 to n_samples - 1 distinct values.
+    metric, p, n_threads
+        As in `kmeans`.
+
+    Returns
+    -------
+    float64 ndarray of shape (n_samples,)
+    """
+    n_threads = check_threads(n_threads)
+    X = as_measured(X, check_geometry(metric, p), n_threads)
+    binding.check_values(X, None, n_threads)
+    return silhouettes(X, as_clusters(labels, len(X))[0], n_threads)
+
+
+def silhouette_score(
+    X: Any,
+    labels: Any,
+    *,
+    metric: str = "euclidean",
+    p: float = 2.0,
+    sample_size: int | None = None,
+    random_state: RandomSource = None,
+    n_threads: int | None = None,
+) -> float:
+    """The mean of `silhouette_samples`, over all rows or among `sample_size` random ones."""
+    n_threads = check_threads(n_threads)
+    X = as_measured(X, check_geometry(metric, p), n_threads)
+    binding.check_values(X, None, n_threads)
+    codes = as_clusters(labels, len(X))[0]
+    if sample_size is not None and check_int(sample_size, "sample_size") < len(X):
+        rows = np.random.default_rng(as_seed(random_state)).choice(len(X), sample_size, False)
+        X, codes = like(X, data_of(X)[rows], n_threads), codes[rows]
+    return float(silhouettes(X, codes, n_threads).mean())
+
+
+def as_clusters(labels: Any, n_rows: int) -> tuple[np.ndarray, list[Any]]:
+    """Each row's index among the distinct labels, and those in ascending order."""
+    labels = as_array(labels, "labels")
+    if labels.shape != (n_rows,):
+        raise ValueError(f"labels must have shape ({n_rows},), but has shape {labels.shape}.")
+    codes, names = factorize(labels)
+    if None in names:
+        raise ValueError("labels has missing values.")
+    order = np.argsort(np.array(names, object), kind="stable")
+    return np.argsort(order)[codes], [names[i] for i in order]
+
+
+def silhouettes(X: Any, labels: np.ndarray, n_threads: int) -> np.ndarray:
+    """Of checked rows."""
+    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if not 2 <= len(sizes) < len(X):
+        raise ValueError(f"Number of labels is {len(sizes)}. Valid values are 2 to n_samples - 1.")
+    order = np.argsort(labels, kind="stable")
+    labels, n = labels[order], len(X)
+    own, other = np.zeros(n), np.full(n, np.inf)
+    unfinished = np.zeros(n)  # each later row's distances to the cluster that the strips are in
+    for start, stop, by_cluster, by_segment in _strips(X, order, labels, n_threads):
+        first = labels[start]
+        by_cluster[0] += unfinished[start:stop]
+        places = labels[start:stop] - first, np.arange(stop - start)
+        own[start:stop], by_cluster[places] = by_cluster[places], np.inf
+        means = (by_cluster / sizes[first:, None]).min(axis=0)
+        np.minimum(other[start:stop], means, out=other[start:stop])
+        for cluster, sums in enumerate(by_segment if stop < n else [], first):
+            unfinished[stop:] += sums
+            if labels[stop] != cluster:
+                np.minimum(other[stop:], unfinished[stop:] / sizes[cluster], out=other[stop:])
+                unfinished[stop:] = 0
+    own /= np.maximum(sizes[labels] - 1, 1)
+    larger = np.maximum(own, other)
+    scores = np.empty(n)
+    scores[order] = (other - own) / np.where(larger > 0, larger, 1) * (sizes[labels] > 1)
+    return scores
+
+
+def _strips(X: Any, order: np.ndarray, labels: np.ndarray, n_threads: int) -> Iterator[Any]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    n_threads = n_threads or job.default_threads()
+    few_sums = MOST_SUMS // len(X) if labels[-1] > MOST_SUMS // len(X) else STRIP_ROWS
+    step = max(min(STRIP_ROWS, few_sums, MOST_SUMS // X.shape[1]), 1)
+    starts, window = range(0, len(X), step), 4 * n_threads
+    called_off = bytearray(1)
+    measure = partial(_measure_strip, X, order, labels, step, called_off)
+    with ThreadPoolExecutor(n_threads) as pool:
+        try:
+            for i in range(0, len(starts), window):
+                yield from pool.map(measure, starts[i : i + window])
+        finally:
+            called_off[0] = True
+
+
+def _measure_strip(
+    X: Any, order: np.ndarray, labels: np.ndarray, step: int, called_off: bytearray, start: int
+) -> tuple[int, int, np.ndarray, np.ndarray]:
+    """Sums of distances: from the strip's rows to each cluster, and from each of the strip's
+    clusters to the later rows."""
+    n, stop, data = len(X), min(start + step, len(X)), data_of(X)
+    strip = data[order[start:stop]]
+    strip = np.ascontiguousarray(strip.toarray() if is_sparse(X) else strip, FLOAT64)
+    segments = _run_starts(labels[start:stop])
+    by_cluster = np.zeros((labels[-1] + 1 - labels[start], stop - start))
+    by_segment = np.empty((n - start, len(segments)))
+    tile = np.empty((TILE_ROWS, stop - start))
+    for first in range(start, n, TILE_ROWS):
+        if called_off[0]:
+            break
+        rows = slice(first, first + TILE_ROWS)
+        distances = tile[: len(order[rows])]
+        binding.all_distances(like(X, data[order[rows]], 1), strip, distances, 1)
+        if first == start:
+            np.fill_diagonal(distances, 0)
+        runs = _run_starts(labels[rows])
+        clusters = labels[rows][runs] - labels[start]
+        by_cluster[clusters] += (
+            np.add.reduceat(distances, runs) if len(runs) > 1 else distances.sum(0)
+        )
+        np.add.reduceat(distances, segments, 1, out=by_segment[first - start :][:TILE_ROWS])
+    return start, stop, by_cluster, by_segment[stop - start :].T
+
+
+def _run_starts(labels: np.ndarray) -> np.ndarray:
+    return labels.searchsorted(np.arange(labels[0], labels[-1] + 1))

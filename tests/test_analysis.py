@@ -1,0 +1,157 @@
+"""Silhouettes, the choice of k, profiles and outliers."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+from helpers import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn import metrics
+
+from kmeans_fast import (
+    choose_k,
+    cluster_spreads,
+    kmeans,
+    outlier_scores,
+    profile,
+    silhouette_samples,
+    silhouette_score,
+)
+
+X = blobs(1000, 5, 6, spread=9)
+LABELS = kmeans(X, 6, random_state=0).labels
+
+
+@pytest.mark.parametrize("n_labels", [2, 7, 128, 500, 999])
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_silhouettes_are_scikit_learns(n_labels, n_threads):
+    labels = np.random.default_rng(0).permutation(1000) % n_labels * 3
+    expected = metrics.silhouette_samples(cdist(X, X), labels, metric="precomputed")
+    assert_allclose(silhouette_samples(X, labels, n_threads=n_threads), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_silhouettes_of_other_input(metric):
+    expected = metrics.silhouette_score(X, LABELS, metric=metric)
+    names = np.array(list("fedcba"))[LABELS]
+    assert silhouette_score(pd.DataFrame(X), names, metric=metric) == pytest.approx(expected)
+    assert silhouette_score(X, LABELS, metric=metric, sample_size=500, random_state=0) == (
+        pytest.approx(expected, abs=0.03)
+    )
+    if metric != "manhattan":
+        assert silhouette_score(scipy.sparse.csr_array(X), LABELS, metric=metric) == pytest.approx(
+            expected
+        )
+
+
+def test_silhouettes_far_from_the_origin_and_of_copies():
+    rows = X.round()
+    assert_array_equal(silhouette_samples(rows + 1e12, LABELS), silhouette_samples(rows, LABELS))
+    assert not silhouette_samples(np.ones((9, 2)), np.arange(9) % 2).any()
+    for labels, message in [(np.zeros(1000), "Number of labels is 1"), (LABELS[:9], "shape")]:
+        with pytest.raises(ValueError, match=message):
+            silhouette_score(X, labels)
+
+
+@pytest.mark.parametrize("criterion", ["silhouette", "calinski_harabasz", "davies_bouldin"])
+def test_choose_k_scores_are_scikit_learns(criterion):
+    choice = pickle.loads(
+        pickle.dumps(choose_k(X, [9, 1, 4, 5, 6, 7], criterion=criterion, random_state=0))
+    )
+    assert (choice.best_k, choice.silhouette_sample) == (6, None)
+    assert choice.candidates.tolist() == [1, 4, 5, 6, 7, 9] and np.isnan(choice.silhouette[0])
+    score = getattr(metrics, f"{criterion}_score")(X, choice.best_fit.labels)
+    assert getattr(choice, criterion)[3] == pytest.approx(score)
+    assert choice.inertia[3] == choice.best_fit.inertia
+    assert choice.smallest_size[3] == choice.best_fit.sizes.min()
+    assert repr(choice).endswith(f"Best by {criterion}: k = 6.")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"metric": "cosine"},
+        {"center": "medoid"},
+        {"n_init": 2},
+        {"min_size": 5},
+        {"sample_weight": np.arange(1000) % 2},
+    ],
+)
+def test_choose_k_passes_options_on_and_says_when_it_samples(options):
+    choice = choose_k(X, range(5, 8), silhouette_sample=300, random_state=0, **options)
+    assert choice.best_k == 6 and "among 300 random rows" in repr(choice)
+    if "metric" in options:
+        assert_allclose(np.linalg.norm(choice.best_fit.centers, axis=1), 1)
+
+
+def test_choose_k_refusals():
+    for candidates, message in [
+        (5, "candidates must"),
+        ([], "candidates must"),
+        ([1], "No candidate"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            choose_k(X, candidates)
+
+
+RAW = {
+    "age": [20.0, 22, None, 60, 62, 64],
+    "city": ["Oslo", "Oslo", None, "Rome", "Rome", "Oslo"],
+    "zip": [7, 7, 9, 1, 1, 2],
+    "size": [1, 1, 1, 1, 1, 1],
+}
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_profile_returns_the_callers_kind_of_table(kind):
+    table = kind(RAW)
+    result = profile(table, list("bbbaaa"), categorical=["zip"])
+    assert type(result) is type(table)
+    columns = pl.DataFrame(result.reset_index() if kind is pd.DataFrame else result).to_dict(
+        as_series=False
+    )
+    assert columns == {
+        "cluster": ["a", "b"],
+        "cluster_size": [3, 3],
+        "share": [0.5, 0.5],
+        "age": [62, 21],
+        "city": ["Rome", "Oslo"],
+        "zip": [1, 7],
+        "size": [1, 1],
+        "traits": ["age high, city = Rome, zip = 1", "age low, zip = 7, city missing"],
+    }
+
+
+def test_profile_of_an_array_prints_as_a_table():
+    result = profile([[1, "x"], [3, "x"], [None, "y"]], [0, 0, 1])
+    assert repr(result).splitlines()[1].split()[:5] == ["0", "2", "0.6667", "2", "x"]
+    assert set(result["traits"][1].split(", ")) == {"column 0 missing", "column 1 = y"}
+    with pytest.raises(ValueError, match="'zap', which is not a column"):
+        profile(pd.DataFrame(RAW), [0] * 6, categorical="zap")
+
+
+def test_outlier_scores_are_relative_to_each_clusters_median():
+    rows = np.array([[-1.0], [1], [3], [90], [110], [130]])
+    assert_array_equal(cluster_spreads(rows, [[0], [100]]), [1, 10])
+    assert_array_equal(outlier_scores(rows, [[0], [100]]), [1, 1, 3, 1, 1, 3])
+    assert outlier_scores([[120]], [[0], [100]], spreads=[1, 10]) == 2
+    with pytest.raises(ValueError, match="Pass spreads="):
+        outlier_scores([[120]], [[0], [100]])
+
+
+def test_a_tiny_cluster_of_outliers_does_not_hide_them():
+    rows = np.vstack([X, 500 + 0.01 * X[:8]])
+    fit = kmeans(rows, 7, random_state=0)
+    assert fit.sizes.min() == 8
+    scores = outlier_scores(rows, fit.centers)
+    assert scores[-8:].min() > 100 and scores[:-8].max() < 3
+
+
+def test_clusters_of_copies_give_finite_scores():
+    rows = np.array([[0.0]] * 9 + [[2]] + [[50]] * 9)
+    assert_array_equal(outlier_scores(rows, [[0], [50]]), np.arange(19) == 9)
