@@ -9,7 +9,7 @@ from kmeans_fast import _options
 from kmeans_fast._arrays import as_weights
 from kmeans_fast._core import binding
 from kmeans_fast._fit import kmeans, kmeans_plusplus
-from kmeans_fast._geometry import as_costs, as_measured, check_geometry, data_of, like
+from kmeans_fast._geometry import as_costs, as_measured, check_geometry, data_of, geometry_of, like
 from kmeans_fast._loop import KMeansResult
 from kmeans_fast._silhouette import silhouettes
 from kmeans_fast._tables import format_table
@@ -89,7 +89,7 @@ def choose_k(
     """
     _options.check_choice(criterion, "criterion", CRITERIA)
     n_threads = _options.check_threads(options.get("n_threads"))
-    chosen = {name: options[name] for name in ("metric", "p", "center") if name in options}
+    chosen: dict[str, Any] = {name: options[name] for name in ("metric", "p", "center") if name in options}
     geometry = check_geometry(**{"metric": "euclidean", **chosen})
     X = as_measured(X, geometry, n_threads)
     if not isinstance(candidates, Iterable) or not (candidates := list(candidates)):
@@ -103,6 +103,9 @@ def choose_k(
     }
     seeds = None
     with collect_warnings():
+        # The Euclidean scores are defined on means, whatever centers the fits have.
+        rule = "mean" if geometry.metric == "euclidean" else geometry.center
+        chosen["center"] = rule
         total = kmeans(data_of(X), 1, random_state=0, **chosen, **passed).inertia
         if not OWN_START & options.keys() and not binding.may_cycle(*geometry):
             metric: dict[str, Any] = {"metric": geometry.metric, "p": geometry.p}
@@ -147,11 +150,9 @@ def _center_scores(
     X: Any, weights: np.ndarray | None, fit: KMeansResult, total: float, n_rows: int, n_threads: int
 ) -> dict[str, float]:
     k, centers = len(fit.centers), fit.centers
-    if (
-        type(X) is np.ndarray
-    ):  # both are defined on the means, which `tol` may have stopped short of
+    if geometry_of(X).metric == "euclidean":
         centers = centers.astype(np.float64)
-        binding.update_centers(centers, np.zeros(k), X, fit.labels, weights, n_threads)
+        binding.pull_means(centers, None, np.zeros(k), X, None, weights, fit.labels, n_threads)
     distances = binding.own_distances(X, fit.labels, centers)
     weights = np.ones(len(X)) if weights is None else weights
     within = (weights * as_costs(X, distances)).sum()
@@ -166,5 +167,5 @@ def _center_scores(
             )
             np.fill_diagonal(gaps[:, start:], np.inf)
             worst[part] = ((spreads[part, None] + spreads) / gaps).max(axis=1)
-        ratio = (total - within) / (k - 1) / (within / (n_rows - k))
+        ratio = max(total - within, 0) / (k - 1) / (within / (n_rows - k))
     return {"calinski_harabasz": ratio, "davies_bouldin": worst.mean()}

@@ -23,8 +23,10 @@ def check_geometry(metric: Any, p: Any = 2.0, center: Any = "auto") -> Geometry:
     """EUCLIDEAN itself, if that is what the arguments come to."""
     if metric is EUCLIDEAN.metric and center is EUCLIDEAN.center and type(p) is float and p == 2:
         return EUCLIDEAN
-    check_choice(metric, "metric", METRICS)
-    check_choice(center, "center", CENTERS)
+    metric, center = (
+        check_choice(metric, "metric", METRICS),
+        check_choice(center, "center", CENTERS),
+    )
     if isinstance(p, int | float | np.number) and not p >= 1:
         raise ValueError(f"p must be at least 1, not {p}.")
     p = check_tolerance(p, "p")

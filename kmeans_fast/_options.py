@@ -27,7 +27,7 @@ def check_int(value: Any, name: str, least: int = 1, most: int = (1 << 63) - 1) 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {choices}, not {value!r}.")
-    return value
+    return str(value)
 
 
 def check_tolerance(value: Any, name: str) -> float:

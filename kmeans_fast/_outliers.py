@@ -10,6 +10,8 @@ from kmeans_fast._options import check_int, check_threads
 from kmeans_fast._queries import nearest_one
 
 LEAST_SHARE = 0.1  # of the mean size, below which a cluster is taken for a group of outliers
+LEAST_SIZE = 5  # rows, or half the mean size if that is less
+SAME_DIRECTION = 1e-13  # a cosine distance that rounding can account for
 
 
 def cluster_spreads(
@@ -29,29 +31,33 @@ def cluster_spreads(
         As in `assign`.
     min_size : int, optional
         A cluster with fewer rows is taken for a group of outliers. By default a tenth of the mean
-        size, and at least 2. The largest cluster never is.
+        size, and at least 5 if the mean is 10 or more. The largest cluster never is.
 
     Returns
     -------
     float64 ndarray of shape (n_clusters,)
         NaN for a group of outliers. Where over half of a cluster's rows are on its center, the
-        median of all rows that are off theirs stands in.
+        median of the other spreads stands in; or the mean distance, or 1, if all are 0.
     """
     n_threads = check_threads(n_threads)
     X = as_measured(X, check_geometry(metric, p), n_threads)
     centers = as_centers(centers, X)
     distances, labels = nearest_one(X, centers, n_threads)
+    if metric == "cosine":
+        distances[distances < SAME_DIRECTION] = 0
     sizes = np.bincount(labels, minlength=len(centers))
     least = (
-        max(LEAST_SHARE * sizes.mean(), 2) if min_size is None else check_int(min_size, "min_size")
+        max(LEAST_SHARE * sizes.mean(), min(LEAST_SIZE, sizes.mean() / 2), 2)
+        if min_size is None
+        else check_int(min_size, "min_size")
     )
     is_regular = sizes >= min(least, sizes.max())
     ordered = distances[np.lexsort((distances, labels))]
     starts, counts = (np.cumsum(sizes) - sizes)[is_regular], sizes[is_regular]
     medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
     if not medians.all():
-        off = distances[(distances > 0) & is_regular[labels]]
-        medians[medians == 0] = np.median(off) if len(off) else 1
+        mean = distances[is_regular[labels]].mean()
+        medians[medians == 0] = np.median(medians[medians > 0]) if medians.any() else mean or 1
     spreads = np.full(len(centers), np.nan)
     spreads[is_regular] = medians
     return spreads

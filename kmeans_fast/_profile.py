@@ -9,7 +9,7 @@ import numpy as np
 
 from kmeans_fast._categories import columns_of, factorize, in_order
 from kmeans_fast._silhouette import as_clusters
-from kmeans_fast._tables import Table, format_value
+from kmeans_fast._tables import Table
 
 N_TRAITS = 3
 LEAST_EFFECT = 0.3  # standard deviations, for a column to be said to set a cluster apart
@@ -74,19 +74,27 @@ def summarize(
     """The clusters' names and sizes, and each column's summary."""
     columns = columns_of(X)
     names = list(getattr(X, "column_names", getattr(X, "columns", range(len(columns)))))
-    coded = [categorical] if isinstance(categorical, str) else list(categorical)
+    coded = (
+        [categorical]
+        if isinstance(categorical, str)
+        else list(() if categorical is None else categorical)
+    )
     if unknown := [name for name in coded if name not in names]:
         raise ValueError(f"categorical names {unknown[0]!r}, which is not a column of X.")
     codes, clusters = as_clusters(labels, len(columns[0]))
     sizes = np.bincount(codes)
+    if hasattr(X, "column_names"):  # Arrow's categoricals
+        coded += [field.name for field in X.schema if hasattr(field.type, "index_type")]
     summaries = []
     for name, column in zip(names, columns, strict=True):
         title = str(name) if hasattr(X, "columns") else f"column {name}"
-        numbers = None if name in coded else _as_numbers(column)
-        if numbers is None:
-            summaries.append(Summary(name, *_summarize_categories(title, column, codes, sizes)))
-        else:
-            summaries.append(Summary(name, *_summarize_numbers(title, numbers, codes, sizes)))
+        try:
+            numbers = None if name in coded else _as_numbers(column)
+            summarize_one = _summarize_categories if numbers is None else _summarize_numbers
+            summary = summarize_one(title, column if numbers is None else numbers, codes, sizes)
+        except TypeError as error:
+            raise TypeError(f"Column {name!r} of X cannot be summarized: {error}") from error
+        summaries.append(Summary(name, *summary))
     return clusters, sizes, summaries
 
 
@@ -97,6 +105,8 @@ def _as_numbers(column: Any) -> np.ndarray | None:
     values = np.asarray(column)
     if values.dtype.kind in "iuf":
         return values.astype(np.float64)
+    if values.dtype.kind in "mM":
+        return values.astype(f"{values.dtype.kind}8[us]")
     if values.dtype != object:
         return None
     codes, distinct = factorize(values)
@@ -115,19 +125,23 @@ def _effect_of_shares(counts: np.ndarray, sizes: np.ndarray, overall: Any) -> np
 def _summarize_numbers(
     title: str, values: np.ndarray, codes: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    known = np.isfinite(values)
-    values, k = values[known], len(sizes)
-    counts = np.bincount(codes[known], None, k)
-    middle, spread = (values.mean(), values.std()) if len(values) else (0, 0)
-    offsets = np.bincount(codes[known], values - middle, k) / np.where(counts, counts, np.nan)
-    effects = np.nan_to_num(offsets) / (spread or 1)
+    """Of floats, dates or durations."""
+    known, dtype, k = np.isfinite(values), values.dtype, len(sizes)
+    values, codes = values[known].astype(np.float64), codes[known]
+    counts = np.bincount(codes, None, k)
+    exponent = np.frexp(np.abs(values).max(initial=0))[1]  # so that no sum or square overflows
+    values = np.ldexp(values, -exponent)
+    bases = np.zeros(k)
+    bases[codes] = values  # offsets from a member keep a cluster's mean apart from the others'
+    means = bases + np.bincount(codes, values - bases[codes], k) / np.where(counts, counts, np.nan)
+    effects = np.zeros(k)
+    if len(values) and values.min() < values.max():
+        effects = np.nan_to_num(means - values.mean()) / values.std()
     gaps = _effect_of_shares(sizes - counts, sizes, 1 - known.mean())
-    words = np.where(gaps > abs(effects), "missing", np.where(effects > 0, "high", "low"))
-    return (
-        middle + offsets,
-        np.where(gaps > abs(effects), gaps, effects),
-        [f"{title} {w}" for w in words],
-    )
+    high, low = ("late", "early") if dtype.kind == "M" else ("high", "low")
+    words = np.where(gaps > abs(effects), "missing", np.where(effects > 0, high, low))
+    effects = np.where(gaps > abs(effects), gaps, effects)
+    return np.ldexp(means, exponent).astype(dtype), effects, [f"{title} {word}" for word in words]
 
 
 def _summarize_categories(
@@ -141,10 +155,23 @@ def _summarize_categories(
     clusters, places_seen = np.divmod(pairs, len(known))
     overall = (np.bincount(places) / len(places))[places_seen]
     effects = _effect_of_shares(counts, sizes[clusters], overall)
+    effects[(counts < 2) & (sizes[clusters] > 3)] = 0  # one row of many is no trait
     firsts = clusters.searchsorted(np.arange(len(sizes)))
     commonest, marked = (np.lexsort((-key, clusters))[firsts] for key in (counts, effects))
+    # A cluster may also stand out by lacking the value that is commonest overall.
+    usual = np.bincount(places).argmax()
+    with_usual = np.bincount(codes[places == usual], None, len(sizes))
+    lacks = -_effect_of_shares(with_usual, sizes, (places == usual).mean())
+    by_lack = lacks > 1.01 * effects[marked]
     traits = [
-        f"{title} missing" if value is None else f"{title} = {format_value(value)}"
-        for value in known[places_seen[marked]]
+        _in_words(title, known[usual if is_lack else place], is_lack)
+        for place, is_lack in zip(places_seen[marked], by_lack, strict=True)
     ]
-    return known[places_seen[commonest]], effects[marked], traits
+    return known[places_seen[commonest]], np.where(by_lack, lacks, effects[marked]), traits
+
+
+def _in_words(title: str, value: Any, negated: bool) -> str:
+    if value is None:
+        return f"{title} {'known' if negated else 'missing'}"
+    text = int(value) if isinstance(value, float) and value.is_integer() else value
+    return f"{title} {'is not' if negated else '='} {text}"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast._arrays import FLOAT64, as_array
-from kmeans_fast._categories import factorize
+from kmeans_fast._categories import factorize, in_order
 from kmeans_fast._core import binding, job
 from kmeans_fast._geometry import as_measured, check_geometry, data_of, is_sparse, like
 from kmeans_fast._options import RandomSource, as_seed, check_int, check_threads
@@ -76,8 +76,9 @@ def as_clusters(labels: Any, n_rows: int) -> tuple[np.ndarray, list[Any]]:
     codes, names = factorize(labels)
     if None in names:
         raise ValueError("labels has missing values.")
-    order = np.argsort(np.array(names, object), kind="stable")
-    return np.argsort(order)[codes], [names[i] for i in order]
+    ordered = in_order(set(names)).tolist()
+    place_of = {name: place for place, name in enumerate(ordered)}
+    return np.array([place_of[name] for name in names])[codes], ordered
 
 
 def silhouettes(X: Any, labels: np.ndarray, n_threads: int) -> np.ndarray:

@@ -105,6 +105,8 @@ def clusters(X: Any, labels: Any, centers: Any = None, *, ax: Any = None) -> Any
     plane = _Plane(X)
     codes, names = as_clusters(labels, len(plane.rows))
     ax = _axes(ax)
+    if centers is not None and all(name in range(len(centers)) for name in names):
+        codes, names = np.array(names, int)[codes], list(range(len(centers)))  # colors stay put
     plane.draw(ax, codes, _colors(len(names)))
     if centers is not None and len(places := plane.mark(ax, centers)) <= MOST_NAMED:
         for number, place in enumerate(places):
@@ -168,6 +170,8 @@ def _two_lines(ax: Any, x: np.ndarray, left: tuple[str, Any], right: tuple[str, 
 
 def convergence(result: KMeansResult, *, ax: Any = None) -> Any:
     """The inertia and the rows that moved in each iteration, and the final inertia."""
+    if not hasattr(result, "history"):
+        raise TypeError("result must come from kmeans(). An estimator keeps no history.")
     ax, history = _axes(ax), result.history
     iterations = np.arange(1, len(history) + 1)
     twin = _two_lines(

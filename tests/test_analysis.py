@@ -152,6 +152,37 @@ def test_a_tiny_cluster_of_outliers_does_not_hide_them():
     assert scores[-8:].min() > 100 and scores[:-8].max() < 3
 
 
-def test_clusters_of_copies_give_finite_scores():
+def test_clusters_of_copies_do_not_hide_an_outlier():
     rows = np.array([[0.0]] * 9 + [[2]] + [[50]] * 9)
-    assert_array_equal(outlier_scores(rows, [[0], [50]]), np.arange(19) == 9)
+    assert_allclose(outlier_scores(rows, [[0], [50]]), (np.arange(19) == 9) * 19)
+
+
+def test_two_outliers_do_not_hide_among_many_small_clusters():
+    rows = np.vstack([blobs(200, 2, 2), [[500, 500], [500, 501]]])
+    assert outlier_scores(rows, kmeans(rows, 12, random_state=0).centers)[-2:].min() > 100
+
+
+@pytest.mark.parametrize("huge", [1e20, 1e200])
+def test_profile_keeps_one_clusters_values_out_of_anothers(huge):
+    rows = np.stack([np.r_[[3.0] * 100, [5.0] * 100, huge], np.full(201, 0.1)], 1)
+    result = profile(rows, np.arange(201) // 100)
+    assert (result[0].tolist(), result[1].tolist()) == ([3, 5, huge], [0.1] * 3)
+    assert result["traits"].tolist() == ["", "", "column 0 high"]
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_profile_of_dates_absences_and_identifiers(kind):
+    table = {
+        "day": np.datetime64("2020-01-01") + np.arange(200),
+        "shop": [f"s{i % 20}" for i in range(100)] + ["main"] * 100,
+        "id": [f"u{i}" for i in range(200)],
+    }
+    result = profile(kind(table), np.arange(200) // 100)
+    assert list(result["traits"]) == ["shop is not main, day early", "shop = main, day late"]
+    assert str(result["day"][0]).startswith("2020-02-19 12:00")
+
+
+def test_euclidean_scores_use_means_whatever_the_centers():
+    choice = choose_k(X, [3], center="medoid", random_state=0)
+    expected = metrics.calinski_harabasz_score(X, choice.best_fit.labels)
+    assert choice.calinski_harabasz[0] == pytest.approx(expected)
