@@ -166,10 +166,13 @@ def dask() -> Table:
 
 
 def batches() -> Table:
-    """256 problems of 10,000 by 8, k = 256, 20 iterations from the same starts."""
+    """256 problems of 10,000 by 8, k = 256, 20 iterations from the same starts.
+
+    aoclda is by far the fastest peer at this size.
+    """
     import contenders
 
-    peers = [peer for peer in ("aoclda", "faiss") if contenders.installed(peer)]
+    peers = [peer for peer in ("aoclda",) if contenders.installed(peer)]
     yield ["Input", "Ours", *peers, "Speed-up"]
     for name in ("gpt2", "sift"):
         X = datasets.load(name)

@@ -1,3 +1,8 @@
+import os
+
+# Before OpenMP loads: tests run in two processes, whose idle threads would spin against each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 import pytest
 from helpers import using
 from hypothesis import HealthCheck, settings

@@ -17,16 +17,35 @@ cdef inline void deposit(
             vd_store(source + i * width, vd_load(source + i * width) - limb)
 
 
+cdef inline void deposit_pair(
+    vd value, vd error, const Grid* grid, int n_limbs, int64_t width, double* target, double* source
+) noexcept nogil:
+    """Like a `deposit` of each, with one pass over the sums."""
+    cdef vd limb, error_limb, rounder
+    cdef int64_t i
+    for i in range(n_limbs):
+        limb, error_limb = value, error
+        if i < n_limbs - 1:
+            rounder = vd_splat(grid.rounders[i])
+            limb, error_limb = (value + rounder) - rounder, (error + rounder) - rounder
+            value, error = value - limb, error - error_limb
+        deposit(limb + error_limb, grid, 1, width, target + i * width,
+                source + i * width if source else NULL)
+
+
 cdef inline void deposit_weighted(
     vd value, const double* weight, const Grid* grid, int n_limbs, int64_t width, double* target,
     double* source,
 ) noexcept nogil:
-    cdef vd product = value
+    cdef vd product
     if weight:
         # The product's rounding error goes in too, or one weighted row would not be its own mean.
         product = value * vd_splat(weight[0])
-        deposit(vd_fma(value, vd_splat(weight[0]), -product), grid, n_limbs, width, target, source)
-    deposit(product, grid, n_limbs, width, target, source)
+        deposit_pair(
+            product, vd_fma(value, vd_splat(weight[0]), -product), grid, n_limbs, width, target,
+            source)
+    else:
+        deposit(value, grid, n_limbs, width, target, source)
 
 
 cdef inline double* count_member(char* sums, int64_t offset, int change) noexcept nogil:

@@ -34,16 +34,17 @@ cdef inline vf load_framed(
 
 
 cdef inline vf load_with_care(
-    const Rows* rows, const char* row, double scale, int64_t j, int count, const Frame* frame
+    const char* row, Dtype dtype, bint exactly, double scale, int64_t j, int count,
+    const Frame* frame,
 ) noexcept nogil:
-    """`load_framed` for unit rows, and for Hamming, where a value that would round becomes NaN."""
+    """`load_framed` for unit rows; or `exactly`, so that a value that would round becomes NaN."""
     cdef vd halves[2]
     cdef vd x
     cdef int i
     for i in range(2):
-        x = load_doubles(row, rows.dtype, j, doubles_left(count)) * vd_splat(scale)
+        x = load_doubles(row, dtype, j, doubles_left(count)) * vd_splat(scale)
         x = (x - vd_load(frame.origin + j)) * vd_splat(frame.scale)
-        if rows.metric == HAMMING:
+        if exactly:
             x = vd_select(vd_le(vd_abs(x - vd_round_to_float(x)), vd_splat(0)), x, vd_splat(NAN))
         halves[i] = x
         j, count = j + DLANES, count - DLANES

@@ -83,6 +83,8 @@ cdef inline void transpose_as(
 cdef void transpose_with_care(
     const Rows* rows, const char** group, const char** upcoming, const Frame* frame, Lanes* lanes
 ) noexcept nogil:
+    cdef Rows X = rows[0]
+    cdef Frame local = frame[0]
     cdef double scales[LANES]
     cdef vf square[LANES]
     cdef int64_t j
@@ -92,9 +94,13 @@ cdef void transpose_with_care(
     for j from 0 <= j < rows.d by LANES:
         for r in range(LANES):
             if upcoming:
-                prefetch_vector(upcoming[r], rows.dtype, j)
-            square[r] = load_with_care(
-                rows, group[r], scales[r], j, <int>min(rows.d - j, <int64_t>LANES), frame)
+                prefetch_vector(upcoming[r], X.dtype, j)
+            if X.dtype == F32 and j + LANES <= X.d:  # the usual case, without branches
+                square[r] = load_with_care(group[r], F32, False, scales[r], j, LANES, &local)
+            else:
+                square[r] = load_with_care(
+                    group[r], X.dtype, X.metric == HAMMING, scales[r], j,
+                    <int>min(X.d - j, <int64_t>LANES), &local)
         vf_transpose(square)
         store_columns(lanes, j, square, LANES)
 

@@ -67,7 +67,10 @@ cdef void survey(
         if weights.values:
             for r in range(size):
                 scaled[r] = weights.values[first + r] * weights.scale
-            survey_group(&X, X.dtype, first, size, scaled, origin, &columns)
+            if size == SURVEY_ROWS and X.dtype == F32:
+                survey_group(&X, F32, first, SURVEY_ROWS, scaled, origin, &columns)
+            else:
+                survey_group(&X, X.dtype, first, size, scaled, origin, &columns)
         elif size == SURVEY_ROWS and X.dtype == F32:
             survey_group(&X, F32, first, SURVEY_ROWS, NULL, origin, &columns)
         elif size == SURVEY_ROWS and X.dtype == F64:
