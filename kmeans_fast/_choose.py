@@ -89,7 +89,9 @@ def choose_k(
     """
     _options.check_choice(criterion, "criterion", CRITERIA)
     n_threads = _options.check_threads(options.get("n_threads"))
-    chosen: dict[str, Any] = {name: options[name] for name in ("metric", "p", "center") if name in options}
+    chosen: dict[str, Any] = {
+        name: options[name] for name in ("metric", "p", "center") if name in options
+    }
     geometry = check_geometry(**{"metric": "euclidean", **chosen})
     X = as_measured(X, geometry, n_threads)
     if not isinstance(candidates, Iterable) or not (candidates := list(candidates)):

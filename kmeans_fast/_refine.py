@@ -19,7 +19,7 @@ LEAST_ITERATIONS, MOST_ITERATIONS = 25, 110
 FULL_BUDGET_VALUES = 500_000  # in X
 THOROUGH_FACTOR, LEAST_THOROUGH_ITERATIONS = 30, 10_000
 
-MOST_MOVED = 5  # centers at once, or one in CENTERS_PER_MOVED; each failed move takes one fewer
+MOST_MOVED = 5  # centers at once, or one in CENTERS_PER_MOVED; each failed move halves that
 CENTERS_PER_MOVED = 25
 SETTLED = 0.05  # of a cluster's mean inertia: a move's iterations end once one gains less
 LEAST_GAIN = 1e-7  # of the inertia, for a move to be kept
@@ -93,7 +93,7 @@ class Refinement:
             is_blind = polish and self.rng.random() < 0.5
             is_stale = self._try(self._swap() if is_blind else self._move(count), polish)
             if not is_stale:
-                count = count - max(count // 4, 1) or (most + 1) // 2
+                count = count // 2 or (most + 1) // 2
 
     def _survey(self) -> None:
         """Estimate each cluster's error, and what it would cost to do without its center."""

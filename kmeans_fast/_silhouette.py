@@ -137,13 +137,18 @@ def _measure_strip(
     segments = _run_starts(labels[start:stop])
     by_cluster = np.zeros((labels[-1] + 1 - labels[start], stop - start))
     by_segment = np.empty((n - start, len(segments)))
-    tile = np.empty((TILE_ROWS, stop - start))
+    size = stop - start
+    lanes = _in_lanes(strip) if type(X) is np.ndarray else None
+    tile = np.empty((TILE_ROWS, size if lanes is None else lanes.shape[1]))
     for first in range(start, n, TILE_ROWS):
         if called_off[0]:
             break
         rows = slice(first, first + TILE_ROWS)
-        distances = tile[: len(order[rows])]
-        binding.all_distances(like(X, data[order[rows]], 1), strip, distances, 1)
+        distances = tile[: len(order[rows]), :size]
+        if lanes is None:
+            binding.all_distances(like(X, data[order[rows]], 1), strip, distances, 1)
+        else:
+            binding.strip_distances(X[order[rows]].astype(FLOAT64, "C", copy=False), lanes, tile)
         if first == start:
             np.fill_diagonal(distances, 0)
         runs = _run_starts(labels[rows])
@@ -153,6 +158,15 @@ def _measure_strip(
         )
         np.add.reduceat(distances, segments, 1, out=by_segment[first - start :][:TILE_ROWS])
     return start, stop, by_cluster, by_segment[stop - start :].T
+
+
+def _in_lanes(strip: np.ndarray) -> np.ndarray:
+    """Transposed, padded to whole blocks, and aligned to a cache line."""
+    shape = strip.shape[1], -(-len(strip) // 32) * 32
+    memory = np.zeros(shape[0] * shape[1] + 8)
+    lanes = memory[-memory.ctypes.data % 64 // 8 :][: shape[0] * shape[1]].reshape(shape)
+    lanes[:, : len(strip)] = strip.T
+    return lanes
 
 
 def _run_starts(labels: np.ndarray) -> np.ndarray:

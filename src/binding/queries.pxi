@@ -85,6 +85,14 @@ def update_centers(
     close_and_check(&job)
 
 
+def strip_distances(X, const double[:, ::1] strip, double[:, ::1] out):
+    """From checked float64 rows to the columns of `strip`, whose number is a multiple of 32."""
+    cdef Rows rows = rows_of(X)
+    cdef Job job = new_job(1, 0)
+    with nogil:
+        job.kernels.strip_distances(&rows, &strip[0, 0], strip.shape[1], &out[0, 0])
+
+
 def own_distances(X, const int32_t[::1] labels, centers):
     """From each checked row to the center that its label names."""
     cdef Rows rows = rows_of(X), center_rows = rows_of(centers)

@@ -26,6 +26,7 @@ include "boxes.pxi"
 include "limbs.pxi"
 include "gains.pxi"
 include "swaps.pxi"
+include "strip.pxi"
 
 cdef Kernels kernels
 kernels.lanes = LANES
@@ -43,6 +44,7 @@ kernels.distance = distance
 kernels.distances_to = distances_to
 kernels.own_distances = own_distances
 kernels.all_distances = all_distances
+kernels.strip_distances = strip_distances
 kernels.decide = decide
 kernels.pack_rows = pack_rows
 kernels.pack_centers = pack_centers

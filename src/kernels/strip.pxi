@@ -1,0 +1,38 @@
+# Euclidean distances between many rows, in float64, with one set of rows in lanes. Each pair's
+# squares are added in the order of the columns, so the vector width changes no bit.
+
+cdef enum:
+    STRIP_VECTORS = 4
+    STRIP_TILE = TILE_CENTERS // 2  # rows
+
+
+cdef void strip_distances(
+    const Rows* rows, const double* strip, int64_t width, double* out
+) noexcept nogil:
+    """From float64 rows to a strip that is double[d][width], as double[n][width].
+
+    `width` is a multiple of BLOCK.
+    """
+    cdef const double* tile[STRIP_TILE]
+    cdef vd totals[STRIP_TILE][STRIP_VECTORS]
+    cdef vd difference
+    cdef int64_t first, lane, j, n = rows.n, d = rows.d
+    cdef int r, v
+    for first from 0 <= first < n by STRIP_TILE:
+        for r in range(STRIP_TILE):
+            tile[r] = <const double*>row_at(rows, min(first + r, n - 1))
+        for lane from 0 <= lane < width by STRIP_VECTORS * DLANES:
+            for r in range(STRIP_TILE):
+                for v in range(STRIP_VECTORS):
+                    totals[r][v] = vd_splat(0)
+            for j in range(d):
+                for r in range(STRIP_TILE):
+                    for v in range(STRIP_VECTORS):
+                        difference = vd_load(strip + j * width + lane + v * DLANES) - vd_splat(
+                            tile[r][j])
+                        totals[r][v] = vd_fma(difference, difference, totals[r][v])
+            for r in range(STRIP_TILE):
+                for v in range(STRIP_VECTORS):
+                    vd_store(
+                        out + min(first + r, n - 1) * width + lane + v * DLANES,
+                        vd_sqrt(totals[r][v]))
