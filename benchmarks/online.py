@@ -49,7 +49,10 @@ def macqueen() -> Table:
 
 
 def minibatch() -> Table:
-    """Means over seeds. Inertia is relative to a full fit without refinement."""
+    """Means over seeds. Inertia is relative to a full fit without refinement.
+
+    scikit-learn takes many seconds on the long inputs, so there it has one seed.
+    """
     yield ["Workload", "Ours", "Inertia", "scikit-learn's", "Inertia"]
     for workload in [*SETS["main"].split(), "diamonds:30", "movies:50", "codes:512", "tiles:64"]:
         name, k = workload.split(":")
@@ -60,6 +63,8 @@ def minibatch() -> Table:
         )
         cells = [workload]
         for kind in (kmeans_fast.MiniBatchKMeans, cluster.MiniBatchKMeans):
+            if kind is cluster.MiniBatchKMeans and len(X) > 60_000:
+                seeds = range(1)
             began = time.perf_counter()
             inertias = [kind(int(k), random_state=s).fit(X).inertia_ for s in seeds]
             cells.append(figure(1000 * (time.perf_counter() - began) / len(seeds)))
