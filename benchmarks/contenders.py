@@ -5,7 +5,6 @@ That call does everything that a user would repeat for new data, and returns its
 """
 
 from collections.abc import Callable
-from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -70,14 +69,13 @@ def lloyd(contender: str, X: np.ndarray, start: np.ndarray, seed: int) -> Call:
     return lambda: model.fit(X).cluster_centers_
 
 
-def default_fit(
-    contender: str, X: np.ndarray, start: np.ndarray, seed: int, refine: Any = False
-) -> Call:
-    """One k-means++ start, run to convergence."""
+def default_fit(contender: str, X: np.ndarray, start: np.ndarray, seed: int) -> Call:
+    """One k-means++ start, run to convergence. "refined" is our default, which goes on."""
     k = len(start)
-    if contender == "kmeans_fast":
+    if contender in ("kmeans_fast", "refined"):
         from kmeans_fast import kmeans
 
+        refine = "auto" if contender == "refined" else False
         return lambda: kmeans(X, k, refine=refine, random_state=seed).centers
     if contender == "aoclda":
         from aoclda.clustering import kmeans
@@ -154,8 +152,7 @@ APPROXIMATE = (
 
 EVENTS: dict[str, tuple[Callable[..., Call], tuple[str, ...]]] = {
     "lloyd": (lloyd, ("aoclda", "faiss", "scikit-learn", "elkan", "intelex")),
-    "fit": (default_fit, ("aoclda", "scikit-learn", "intelex")),
-    "refined": (partial(default_fit, refine="auto"), ("aoclda", "scikit-learn", "intelex")),
+    "fit": (default_fit, ("scikit-learn", "intelex", "aoclda")),
     "seeding": (seeding, ("scikit-learn",)),
     "codebook": (codebook, APPROXIMATE),
     "predict": (predict, ("aoclda", "faiss", "scikit-learn", "intelex")),

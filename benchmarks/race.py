@@ -118,27 +118,31 @@ def cell(timing: Timing | None, ours: Timing) -> str:
 
 def race(args: argparse.Namespace) -> None:
     peers = [peer for peer in args.peers or EVENTS[args.event][1] if installed(peer)]
-    print("Milliseconds. In brackets, how much a peer's inertia exceeds ours.\n")
-    print("| Workload | k | Inertia |", " | ".join([OURS, *peers]), "| Speed-up |")
-    print("|---" + "|--:" * (len(peers) + 4) + "|")
-    results, ratios = {}, []
+    ratios: dict[str, list[float]] = {OURS: []} | ({"refined": []} if args.event == "fit" else {})
+    titles = [*ratios, *peers, "Speed-up", *(f"Speed-up, {name}" for name in list(ratios)[1:])]
+    print("Milliseconds. In brackets, how much an inertia exceeds that of kmeans_fast.\n")
+    print("| Workload | k | Inertia |", " | ".join(titles), "|")
+    print("|---" + "|--:" * (len(titles) + 2) + "|")
+    results = {}
     for workload in " ".join(SETS.get(item, item) for item in args.workloads).split():
-        row = {OURS: time_apart(args, OURS, workload, 0)}
+        row = {name: time_apart(args, name, workload, 0) for name in ratios}
+        if None in row.values():
+            sys.exit(1)
         fastest = math.inf
         for peer in peers:
-            limit = 1.2 * fastest + 1 if args.cut and fastest < math.inf else 0
+            limit = 1.05 * fastest + 1 if args.cut and fastest < math.inf else 0
             row[peer] = timing = time_apart(args, peer, workload, limit)
             fastest = min(fastest, timing["seconds"] if timing else math.inf)
-        ours = row[OURS]
-        if ours is None:
-            sys.exit(1)
         results[workload] = row
-        ratios.append(fastest / ours["seconds"])
-        cells = [*workload.split(":"), f"{ours['inertia']:.5g}"]
-        cells += [cell(timing, ours) for timing in row.values()]
-        print("|", " | ".join(cells), f"| **{ratios[-1]:.1f}x** |", flush=True)
-    print(f"\nAgainst the fastest peer: {geometric_mean(ratios):.1f}x (geometric mean),", end=" ")
-    print(f"{min(ratios):.1f}x at worst.")
+        cells = [*workload.split(":"), f"{row[OURS]['inertia']:.5g}"]
+        cells += [cell(timing, row[OURS]) for timing in row.values()]
+        for name, record in ratios.items():
+            record.append(fastest / row[name]["seconds"])
+            cells.append(f"**{record[-1]:.1f}x**")
+        print("|", " | ".join(cells), "|", flush=True)
+    for name, record in ratios.items():
+        print(f"\n{name} against the fastest peer: {geometric_mean(record):.1f}x", end=" ")
+        print(f"(geometric mean), {min(record):.1f}x at worst.")
     if args.save:
         args.save.write_text(json.dumps(results, indent=1))
 

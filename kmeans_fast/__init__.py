@@ -18,9 +18,14 @@ from kmeans_fast._tables import Table
 from kmeans_fast._warnings import ConvergenceWarning
 
 if TYPE_CHECKING:
-    from kmeans_fast import reference
+    from kmeans_fast import hierarchy, reference
     from kmeans_fast.estimators import (
+        AgglomerativeClustering,
+        Birch,
+        BisectingKMeans,
+        Chameleon,
         ConsensusClustering,
+        Cure,
         KMeans,
         KMedoids,
         KModes,
@@ -28,9 +33,14 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "AgglomerativeClustering",
+    "Birch",
+    "BisectingKMeans",
+    "Chameleon",
     "ChooseKResult",
     "ConsensusClustering",
     "ConvergenceWarning",
+    "Cure",
     "KMeans",
     "KMeansResult",
     "KMedoids",
@@ -43,6 +53,7 @@ __all__ = [
     "cluster_spreads",
     "get_api_address",
     "get_include",
+    "hierarchy",
     "kmeans",
     "kmeans_batch",
     "kmeans_plusplus",
@@ -61,7 +72,7 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use: importing scikit-learn takes over a second.
     if name in __all__ and name[0].isupper():
         return getattr(import_module("kmeans_fast.estimators"), name)
-    if name in ("plot", "reference"):
+    if name in ("hierarchy", "plot", "reference"):
         return import_module(f"kmeans_fast.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("kmeans_fast")

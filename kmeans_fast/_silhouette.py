@@ -148,7 +148,7 @@ def _measure_strip(
         if lanes is None:
             binding.all_distances(like(X, data[order[rows]], 1), strip, distances, 1)
         else:
-            binding.strip_distances(X[order[rows]].astype(FLOAT64, "C", copy=False), lanes, tile)
+            binding.strip_distances(X, order[rows], lanes, tile)
         if first == start:
             np.fill_diagonal(distances, 0)
         runs = _run_starts(labels[rows])

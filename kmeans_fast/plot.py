@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.colors import to_hex
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
@@ -15,12 +16,14 @@ from kmeans_fast._arrays import as_centers, as_matrix, row_chunks
 from kmeans_fast._choose import ChooseKResult
 from kmeans_fast._core import binding
 from kmeans_fast._loop import KMeansResult
+from kmeans_fast._options import check_int
 from kmeans_fast._profile import summarize
 from kmeans_fast._queries import assign
 from kmeans_fast._silhouette import as_clusters, silhouette_samples
 from kmeans_fast._tables import format_value
+from kmeans_fast.hierarchy._trees import as_tree, cut
 
-__all__ = ["clusters", "convergence", "elbow", "profile", "silhouette", "steps"]
+__all__ = ["clusters", "convergence", "dendrogram", "elbow", "profile", "silhouette", "steps"]
 
 MOST_MARKERS = 20_000  # more rows are drawn as an image
 PIXELS = 500
@@ -256,4 +259,62 @@ def profile(
     ax.set_yticks(range(len(summaries)), [str(s.name) for s in summaries], parse_math=False)
     ax.set_xlabel("Cluster, and its share of the rows")
     ax.figure.colorbar(image, ax=ax, label="Standard deviations from the whole")
+    return ax
+
+
+def dendrogram(
+    tree: Any,
+    n_clusters: int | None = None,
+    *,
+    height: float | None = None,
+    names: Iterable[Any] | None = None,
+    max_leaves: int = 40,
+    ax: Any = None,
+) -> Any:
+    """A linkage matrix, or a fitted model's. Any cut is drawn, with its clusters in color.
+
+    `n_clusters` and `height` are those of `hierarchy.cut`, and `names` are the leaves'. Of a larger
+    tree only the top `max_leaves` branches are shown, with their numbers of leaves in brackets.
+    """
+    from scipy.cluster import hierarchy
+
+    tree = as_tree(tree)
+    n = len(tree) + 1
+    titles = [str(name) for name in (range(n) if names is None else names)]
+    if len(titles) != n:
+        raise ValueError(f"names has {len(titles)} entries, but the tree has {n} leaves.")
+    if n == 1:
+        raise ValueError("The tree has one leaf, so there is no merge to draw.")
+    is_cut = n_clusters is not None or height is not None
+    labels = cut(tree, n_clusters, height=height) if is_cut else np.zeros(n, int)
+    colors = _colors(labels.max() + 1)
+
+    def label_below(node: float) -> int:
+        while node >= n:
+            node = tree[int(node) - n, 0]
+        return labels[int(node)]
+
+    def color_of(node: int) -> str:
+        left, right = map(label_below, tree[node - n, :2])
+        return to_hex(colors[left] if left == right else "0.55")
+
+    ax = _axes(ax, (8, 4.5))
+    hierarchy.dendrogram(
+        tree,
+        check_int(max_leaves, "max_leaves", least=2),
+        "lastp",
+        leaf_label_func=lambda node: titles[node] if node < n else f"({tree[node - n, 3]:,.0f})",
+        leaf_rotation=90,
+        link_color_func=color_of,
+        ax=ax,
+    )
+    for text in ax.get_xticklabels():
+        text.set_parse_math(False)
+    if n_clusters is not None:
+        heights = np.concatenate([[0], tree[:, 2], [1.05 * tree[-1, 2]]])
+        height = heights[n - n_clusters :][:2].mean()
+    if is_cut:
+        ax.axhline(height, color="0.2", linestyle=":", label=f"{len(colors):,} cluster(s)")
+        ax.legend(loc="upper right", frameon=False)
+    ax.set_ylabel("Height")
     return ax

@@ -5,6 +5,7 @@ core_modules = [
   'medoids', 'metric', 'online', 'plan', 'potential', 'prepare', 'query', 'residuals', 'rules',
   'search', 'seeding', 'skip', 'sort', 'stepper', 'sums', 'survey', 'table', 'transport', 'update',
 ]
+core_folders = ['binding', 'hierarchy']  # modules that include their parts
 core_headers = core_modules + ['heap', 'structs']
 core_dir = meson.current_source_dir()
 headers = include_directories('simd', '../kmeans_fast/include')

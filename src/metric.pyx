@@ -69,7 +69,7 @@ cdef Rows as_centers_of(Job* job, const Rows* X, const Rows* centers) noexcept n
     """The centers, with what the distance from X takes of them as they are now."""
     cdef Rows measured = centers[0]
     cdef Measuring m
-    measured.metric, measured.p = X.metric, X.p
+    measured.metric, measured.p = X.metric, 1 if X.metric == MANHATTAN else X.p
     measured.scales = measured.squares = NULL
     measured = with_scales(job, &measured)
     if X.columns:

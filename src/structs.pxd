@@ -201,6 +201,16 @@ ctypedef struct Standing:
     float nearest   # at least the distance to it
     float second    # at most the distance to the next
 
+# A block of clusters that look for their nearest, and how far they are through one work list.
+ctypedef struct Rivalry:
+    float heights[BLOCK]  # in the frame, and rounded up: to the nearest so far
+    float shares[BLOCK]
+    int32_t groups[BLOCK]
+    const double* all_shares  # by center
+    const int32_t* all_groups
+    float largest_share  # in the list
+    int32_t place
+
 # kernels/ documents each function.
 ctypedef struct Kernels:
     int lanes
@@ -223,7 +233,7 @@ ctypedef struct Kernels:
         const Rows*, int64_t, uint32_t, const Rows*, int64_t, double*) noexcept nogil
     void (*own_distances)(const Rows*, int64_t, const Rows*, const int32_t*, double*) noexcept nogil
     bint (*all_distances)(const Rows*, int64_t, const Rows*, double*, char*, Dtype) noexcept nogil
-    void (*strip_distances)(const Rows*, const double*, int64_t, double*) noexcept nogil
+    void (*strip_distances)(const Rows*, const double*, int64_t, double*, double*) noexcept nogil
     bint (*decide)(const Rows*, const Rows*, Verdict*) noexcept nogil
     void (*pack_rows)(
         const Rows*, int64_t, const Frame*, Precision, int64_t, float*, Block*) noexcept nogil
@@ -239,6 +249,7 @@ ctypedef struct Kernels:
         const Block*, const Codebook*, const float*, const Verdict*, float) noexcept nogil
     float (*distance_at_most)(
         const Block*, const Codebook*, const float*, int, float) noexcept nogil
+    uint32_t (*next_rival)(const Block*, const Codebook*, const Scores*, Rivalry*) noexcept nogil
     uint32_t (*differing)(const int32_t*, const int32_t*) noexcept nogil
     int32_t (*spend_slack)(
         const uint16_t*, const float*, int32_t, float, float*, int32_t*) noexcept nogil

@@ -3,11 +3,12 @@ configure_file(input: '__init__.py', output: '__init__.py', copy: true)
 foreach name : core_headers
   configure_file(input: core_dir / name + '.pxd', output: name + '.pxd', copy: true)
 endforeach
+configure_file(input: core_dir / 'binding/binding.pxd', output: 'binding.pxd', copy: true)
 
-foreach name : core_modules + ['binding', 'capi']
+foreach name : core_modules + core_folders + ['capi']
   py.extension_module(
     name,
-    core_dir / (name == 'binding' ? 'binding/binding' : name) + '.pyx',
+    core_dir / (name in core_folders ? name / name : name) + '.pyx',
     cython_args: ['--module-name', 'kmeans_fast._core.' + name],
     include_directories: headers,
     dependencies: name == 'job' ? [libm, openmp] : [libm],

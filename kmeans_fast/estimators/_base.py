@@ -17,6 +17,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kmeans_fast._arrays import as_centers, as_matrix
+from kmeans_fast._core.binding import Step
 from kmeans_fast._geometry import Geometry
 from kmeans_fast._options import RandomSource, check_threads
 from kmeans_fast._pieces import as_rows
@@ -33,6 +34,12 @@ def random_source(random_state: Any) -> RandomSource:
 def columns_only(X: Any) -> Any:
     """What scikit-learn can read the names and number of columns from."""
     return X._meta if hasattr(X, "to_dask_array") else X
+
+
+def print_step(step: Step) -> None:
+    if step.n_iter == 1:
+        print("Initialization complete")
+    print(f"Iteration {step.n_iter - 1}, inertia {step.inertia}.")
 
 
 @contextmanager

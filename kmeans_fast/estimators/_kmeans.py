@@ -13,6 +13,7 @@ from kmeans_fast._options import RandomSource
 from kmeans_fast.estimators._base import (
     CenterModel,
     columns_only,
+    print_step,
     random_source,
     scikit_learn_warnings,
 )
@@ -144,7 +145,7 @@ class KMeans(CenterModel):
                 random_state=random_source(self.random_state),
                 n_threads=self.n_threads,
                 max_memory=self.max_memory,
-                callback=_print_step if self.verbose else None,
+                callback=print_step if self.verbose else None,
             )
         if self.verbose and result.converged:
             print(f"Converged at iteration {result.n_iter - 1}.")
@@ -173,9 +174,3 @@ class KMeans(CenterModel):
         if "labels_" in state:  # lazy after a fit on Dask
             state["labels_"] = np.asarray(state["labels_"])
         return state
-
-
-def _print_step(step: binding.Step) -> None:
-    if step.n_iter == 1:
-        print("Initialization complete")
-    print(f"Iteration {step.n_iter - 1}, inertia {step.inertia}.")

@@ -17,7 +17,7 @@ cdef inline void store_sums(float* out, vf a, vf b) noexcept nogil:
 
 
 cdef inline void add_direct(
-    int kind, const char** pair, Dtype dtype, int64_t j, int count, const Frame* frame,
+    int kind, float p, const char** pair, Dtype dtype, int64_t j, int count, const Frame* frame,
     const float** words, int size, vf* totals, vf* squares,
 ) noexcept nogil:
     cdef vf x[2]
@@ -30,7 +30,7 @@ cdef inline void add_direct(
         center = vf_load_f32(words[c] + j, count)
         for r in range(2):
             totals[2 * c + r] = vi_as_floats(accumulate(
-                kind, 0, vf_as_ints(totals[2 * c + r]), vf_as_ints(center), vf_as_ints(x[r])))
+                kind, p, vf_as_ints(totals[2 * c + r]), vf_as_ints(center), vf_as_ints(x[r])))
 
 
 cdef inline void score_pairs(
@@ -44,6 +44,7 @@ cdef inline void score_pairs(
     cdef vf totals[2 * DIRECT_CENTERS]
     cdef vf squares[2]
     cdef int64_t j, d = rows.d, whole = d & -LANES
+    cdef float p = <float>book.centers.p
     cdef int c, r, lane
     for c in range(size):
         words[c] = <const float*>(code_at(book, min(<int64_t>c, book.centers.n - 1)) + 1)
@@ -57,10 +58,10 @@ cdef inline void score_pairs(
         for j from 0 <= j < whole by LANES:
             for r in range(2):
                 prefetch_vector(upcoming[r], dtype, j)
-            add_direct(kind, pair, dtype, j, LANES, &frame, words, size, totals, squares)
+            add_direct(kind, p, pair, dtype, j, LANES, &frame, words, size, totals, squares)
         if whole < d:
             add_direct(
-                kind, pair, dtype, whole, <int>(d - whole), &frame, words, size, totals, squares)
+                kind, p, pair, dtype, whole, <int>(d - whole), &frame, words, size, totals, squares)
         for c in range(size):
             store_sums(out + c * BLOCK + lane, totals[2 * c], totals[2 * c + 1])
         store_sums(squared_lengths + lane, squares[0], squares[1])

@@ -27,6 +27,7 @@ include "limbs.pxi"
 include "gains.pxi"
 include "swaps.pxi"
 include "strip.pxi"
+include "rivals.pxi"
 
 cdef Kernels kernels
 kernels.lanes = LANES
@@ -55,6 +56,7 @@ kernels.shortlist_many = shortlist_many
 kernels.centers_within = centers_within
 kernels.rows_contested = rows_contested
 kernels.distance_at_most = distance_at_most
+kernels.next_rival = next_rival
 kernels.differing = differing
 kernels.spend_slack = spend_slack
 kernels.measure_slack = measure_slack

@@ -73,7 +73,8 @@ cdef inline vi accumulate_norm(int kind, float p, vi words, vi rows, vi center) 
         return words + vi_popcount(rows ^ center)
     cdef vf total = vi_as_floats(words), gap = vf_abs(vi_as_floats(rows) - vi_as_floats(center))
     if kind == SUM_OF_MAGNITUDES:
-        return vf_as_ints(total + gap)
+        # p is 1. As an FMA, the addition leaves the adders to the subtraction.
+        return vf_as_ints(vf_fma(gap, vf_splat(p), total))
     if kind == LARGEST_MAGNITUDE:
         return vf_as_ints(vf_max(total, gap))
     if kind == SUM_OF_POWERS:

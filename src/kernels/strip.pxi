@@ -7,20 +7,22 @@ cdef enum:
 
 
 cdef void strip_distances(
-    const Rows* rows, const double* strip, int64_t width, double* out
+    const Rows* rows, const double* strip, int64_t width, double* scratch, double* out
 ) noexcept nogil:
-    """From float64 rows to a strip that is double[d][width], as double[n][width].
+    """From the rows to a strip that is double[d][width], as double[n][width].
 
-    `width` is a multiple of BLOCK.
+    `width` is a multiple of BLOCK. `scratch` has room for four rows, each rounded up to PADDING.
     """
-    cdef const double* tile[STRIP_TILE]
+    cdef double* tile[STRIP_TILE]
     cdef vd totals[STRIP_TILE][STRIP_VECTORS]
     cdef vd difference
     cdef int64_t first, lane, j, n = rows.n, d = rows.d
     cdef int r, v
     for first from 0 <= first < n by STRIP_TILE:
         for r in range(STRIP_TILE):
-            tile[r] = <const double*>row_at(rows, min(first + r, n - 1))
+            tile[r] = scratch + r * round_up(d, PADDING)
+            read_row(rows, min(first + r, n - 1), tile[r])
+            prefetch_rows(rows, min(first + r + STRIP_TILE, n - 1), 1)
         for lane from 0 <= lane < width by STRIP_VECTORS * DLANES:
             for r in range(STRIP_TILE):
                 for v in range(STRIP_VECTORS):

@@ -1,0 +1,29 @@
+from typing import Any
+
+import numpy as np
+
+Merges = tuple[np.ndarray, np.ndarray]
+
+MAX_BOXED_COLUMNS: int
+STORED_METHODS: tuple[str, ...]
+
+def first_copies(X: np.ndarray) -> np.ndarray: ...
+def as_linkage(pairs: np.ndarray, heights: np.ndarray, leaves: np.ndarray) -> np.ndarray: ...
+def top_nodes(children: np.ndarray, wanted: np.ndarray) -> np.ndarray: ...
+def spanning_tree(X: Any, n_threads: int) -> Merges: ...
+def ward_merges(means: np.ndarray, sizes: np.ndarray, n_threads: int) -> Merges: ...
+def stored_merges(
+    values: np.ndarray, offsets: np.ndarray, sizes: np.ndarray, method: str, n_threads: int
+) -> Merges: ...
+def halve_all(
+    X: np.ndarray, order: np.ndarray, ranges: np.ndarray, seed: int, n_threads: int
+) -> tuple[np.ndarray, np.ndarray]: ...
+def insert_features(
+    tree: Any,
+    X: Any,
+    first: int,
+    origin: np.ndarray,
+    moments: np.ndarray | None,
+    max_subclusters: int,
+) -> int: ...
+def merge_representatives(clusters: Any, alive: np.ndarray, n_left: int) -> Merges: ...
