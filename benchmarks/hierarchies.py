@@ -99,21 +99,17 @@ def bisecting() -> Table:
     yield ["Input", "d", "Ours", "scikit-learn", "Speed-up", "Our inertia"]
     for name, d in [("noise", 25), ("sift", 25), ("flights", 13)]:
         X = _rows(name, 200_000, d)
-        runs = [
-            [
-                (lambda time, model: (time, model.inertia_))(
-                    *timed(partial(kind(100, random_state=seed).fit, X), 0)
-                )
-                for kind in (kmeans_fast.BisectingKMeans, cluster.BisectingKMeans)
-            ]
-            for seed in range(3)
-        ]
+        runs = []
+        for seed in range(3):
+            kinds = (kmeans_fast.BisectingKMeans, cluster.BisectingKMeans)
+            models = [kind(100, random_state=seed) for kind in kinds]
+            runs.append([(timed(partial(m.fit, X))[0], m.inertia_) for m in models])
         times, inertias = np.mean(runs, axis=0).T
         yield [name, d, *versus(*times), f"{inertias[0] / inertias[1] - 1:+.2%}"]
 
 
 def birch() -> Table:
-    """200,000 rows in 20 clusters. The last columns count the labels that a shift by 1e8 changes."""
+    """200,000 rows in 20 clusters. The last column counts the labels that adding 1e8 changes."""
     yield ["Input", "d", "Subclusters", "Ours", "scikit-learn", "Speed-up", "Changed by the shift"]
     for name, d in [("noise", 2), ("flights", 13)]:
         X = _rows(name, 200_000, d)
@@ -133,11 +129,16 @@ def cure() -> Table:
         X, truth = _labeled(name)
         k = int(truth.max()) + 1
         ours, labels = timed(partial(kmeans_fast.Cure(k).fit_predict, X))
-        theirs, peer = timed(lambda rows=X.tolist(), k=k: their_cure(rows, k).process())
+        theirs, peer = timed(partial(lambda rows, k: their_cure(rows, k).process(), X.tolist(), k))
         found = np.empty(len(X))
         for label, members in enumerate(peer.get_clusters()):
             found[members] = label
-        yield [name, k, *(f"{_score(truth, a):.3f}" for a in (labels, found)), *versus(ours, theirs)]
+        yield [
+            name,
+            k,
+            *(f"{_score(truth, a):.3f}" for a in (labels, found)),
+            *versus(ours, theirs),
+        ]
 
 
 def chameleon() -> Table:

@@ -40,14 +40,24 @@ def cosine() -> Table:
         yield [f"{name}:{k}", *versus(ours, peer), f"{excess:+.2%}"]
 
 
+def _baskets() -> Any:
+    """100,000 baskets of 20 draws among 5,000 items, whose popularity differs between 30 groups."""
+    rng = np.random.default_rng(0)
+    items = (rng.zipf(1.3, (100_000, 20)) + 150 * rng.integers(30, size=(100_000, 1))) % 5000
+    parts = np.ones(items.size), items.ravel().astype("i4"), np.arange(0, items.size + 1, 20, "i4")
+    baskets = scipy.sparse.csr_matrix(parts)
+    baskets.sum_duplicates()
+    return baskets
+
+
 def sparse() -> Table:
-    """20 Newsgroups as TF-IDF: up to 20 iterations from the same start, and the labels."""
+    """Up to 20 iterations from the same start, and the labels."""
     from sklearn.cluster import KMeans
     from sklearnex.cluster import KMeans as IntelKMeans
 
-    yield ["k", "Iterations", "Ours", "scikit-learn", "intelex", "Speed-up", "Ours, cosine"]
-    X = scipy.sparse.load_npz(datasets.public("text/20news_tfidf.npz"))
-    for k in (20, 200):
+    yield ["Workload", "Iterations", "Ours", "scikit-learn", "intelex", "Speed-up", "Ours, cosine"]
+    news = scipy.sparse.load_npz(datasets.public("text/20news_tfidf.npz"))
+    for name, X, k in [("news", news, 20), ("news", news, 200), ("baskets", _baskets(), 50)]:
         options = {"init": X[:: X.shape[0] // k][:k].toarray(), "max_iter": 20, "tol": 0}
         kinds = (
             kmeans_fast.KMeans,
@@ -59,7 +69,7 @@ def sparse() -> Table:
             *(timed(partial(kind(k, n_init=1, **options).fit, X), 1) for kind in kinds), strict=True
         )
         counts = ", ".join(str(model.n_iter_) for model in models[:3])
-        yield [k, counts, *versus(*times[:3]), f"{times[3]:,.0f}"]
+        yield [f"{name}:{k}", counts, *versus(*times[:3]), f"{times[3]:,.0f}"]
 
 
 def manhattan() -> Table:

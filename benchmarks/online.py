@@ -18,7 +18,7 @@ import numpy as np
 from race import SETS, starting_centers
 from sklearn import cluster
 from threadpoolctl import threadpool_limits
-from timing import Table, figure, print_tables, timed, versus
+from timing import Table, best_times, figure, print_tables, timed, versus
 
 import kmeans_fast
 
@@ -90,7 +90,7 @@ def streams() -> Table:
         ("fashion", 64),
     ]:
         X = np.random.default_rng(0).permutation(datasets.load(name))
-        for size, count in [(1, 5000), (10_000, 100)]:
+        for size, count in [(1, 5000), (10_000, 100), *[(10_000, 1000)] * (name == "pixels")]:
             rows = (
                 np.resize(X, (size * count, X.shape[1])) if name != "fashion" else X[: size * count]
             )
@@ -149,25 +149,21 @@ def out_of_core() -> Table:
 
 
 def dask() -> Table:
-    """Two worker processes, and 16 chunks that are on them already."""
+    """The same start. Two worker processes, and 16 chunks that are on them already."""
     import dask.array as da
     import dask_ml.cluster
     from dask.distributed import Client, wait
 
-    yield ["Workload", "Start", "Ours", "dask-ml", "Speed-up"]
+    yield ["Workload", "Ours", "dask-ml", "Speed-up"]
     with Client(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"):
         for name, k in [("pixels", 16), ("flights", 100), ("sift", 256)]:
             X = np.array(datasets.load(name))
             lazy = da.from_array(X, (len(X) // 16 + 1, -1)).persist()
             wait(lazy)
-            for title, init in [
-                ("Given", starting_centers(X, k, 0)),
-                ("k-means\\|\\|", "k-means||"),
-            ]:
-                options = {"init": init, "max_iter": 10, "tol": 0, "random_state": 0}
-                kinds = (kmeans_fast.KMeans, dask_ml.cluster.KMeans)
-                times = (timed(partial(kind(k, **options).fit, lazy), 2)[0] for kind in kinds)
-                yield [f"{name}:{k}", title, *versus(*times)]
+            options = {"init": starting_centers(X, k, 0), "max_iter": 10, "tol": 0}
+            kinds = (kmeans_fast.KMeans, dask_ml.cluster.KMeans)
+            fits = [partial(kind(k, **options).fit, lazy) for kind in kinds]
+            yield [f"{name}:{k}", *versus(*best_times(*fits, seconds=0))]
 
 
 def batches() -> Table:

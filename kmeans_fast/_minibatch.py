@@ -16,7 +16,9 @@ from kmeans_fast._training import Batches, Means, Report, Schedule, Training
 from kmeans_fast._warnings import collect_warnings, warn
 
 MIDDLE_ROWS = 64  # that locate the middle of X
-START_ITERATIONS = 20  # of Lloyd's on the seeding sample, if that has enough rows for each center
+START_ITERATIONS = (
+    100  # on the seeding sample, which is refined too, if it has enough rows a center
+)
 START_ROWS = 10
 SPARSE_BATCHES = 8  # at least, in a pass
 
@@ -122,7 +124,6 @@ def _start(
             n_init=n_init,
             max_iter=START_ITERATIONS if len(sample) > START_ROWS * k else 1,
             metric=geometry_of(X).metric,
-            refine=False,
             sample_weight=shares[at_least_k],
             random_state=seeding.seed,
             n_threads=n_threads or None,

@@ -16,7 +16,6 @@ from kmeans_fast._core import binding, job
 from kmeans_fast._geometry import as_measured, check_geometry, data_of, is_sparse, like
 from kmeans_fast._options import RandomSource, as_seed, check_int, check_threads
 
-STRIP_ROWS, TILE_ROWS = 128, 768  # so that a tile of distances stays in the second cache
 MOST_SUMS = 1 << 21  # that one strip returns
 
 
@@ -90,14 +89,14 @@ def silhouettes(X: Any, labels: np.ndarray, n_threads: int) -> np.ndarray:
     labels, n = labels[order], len(X)
     own, other = np.zeros(n), np.full(n, np.inf)
     unfinished = np.zeros(n)  # each later row's distances to the cluster that the strips are in
-    for start, stop, by_cluster, by_segment in _strips(X, order, labels, n_threads):
+    for start, stop, by_cluster, by_run in _strips(X, order, labels, n_threads):
         first = labels[start]
         by_cluster[0] += unfinished[start:stop]
         places = labels[start:stop] - first, np.arange(stop - start)
         own[start:stop], by_cluster[places] = by_cluster[places], np.inf
         means = (by_cluster / sizes[first:, None]).min(axis=0)
         np.minimum(other[start:stop], means, out=other[start:stop])
-        for cluster, sums in enumerate(by_segment if stop < n else [], first):
+        for cluster, sums in enumerate(by_run if stop < n else [], first):
             unfinished[stop:] += sums
             if labels[stop] != cluster:
                 np.minimum(other[stop:], unfinished[stop:] / sizes[cluster], out=other[stop:])
@@ -113,8 +112,8 @@ def _strips(X: Any, order: np.ndarray, labels: np.ndarray, n_threads: int) -> It
     from concurrent.futures import ThreadPoolExecutor
 
     n_threads = n_threads or job.default_threads()
-    few_sums = MOST_SUMS // len(X) if labels[-1] > MOST_SUMS // len(X) else STRIP_ROWS
-    step = max(min(STRIP_ROWS, few_sums, MOST_SUMS // X.shape[1]), 1)
+    longest = max(X.shape[1], len(X) if labels[-1] > MOST_SUMS // len(X) else 1)
+    step = max(min(binding.MAX_STRIP_ROWS, MOST_SUMS // longest), 1)
     starts, window = range(0, len(X), step), 4 * n_threads
     called_off = bytearray(1)
     measure = partial(_measure_strip, X, order, labels, step, called_off)
@@ -131,43 +130,11 @@ def _measure_strip(
 ) -> tuple[int, int, np.ndarray, np.ndarray]:
     """Sums of distances: from the strip's rows to each cluster, and from each of the strip's
     clusters to the later rows."""
-    n, stop, data = len(X), min(start + step, len(X)), data_of(X)
-    strip = data[order[start:stop]]
+    stop = min(start + step, len(X))
+    strip = data_of(X)[order[start:stop]]
     strip = np.ascontiguousarray(strip.toarray() if is_sparse(X) else strip, FLOAT64)
-    segments = _run_starts(labels[start:stop])
-    by_cluster = np.zeros((labels[-1] + 1 - labels[start], stop - start))
-    by_segment = np.empty((n - start, len(segments)))
-    size = stop - start
-    lanes = _in_lanes(strip) if type(X) is np.ndarray else None
-    tile = np.empty((TILE_ROWS, size if lanes is None else lanes.shape[1]))
-    for first in range(start, n, TILE_ROWS):
-        if called_off[0]:
-            break
-        rows = slice(first, first + TILE_ROWS)
-        distances = tile[: len(order[rows]), :size]
-        if lanes is None:
-            binding.all_distances(like(X, data[order[rows]], 1), strip, distances, 1)
-        else:
-            binding.strip_distances(X, order[rows], lanes, tile)
-        if first == start:
-            np.fill_diagonal(distances, 0)
-        runs = _run_starts(labels[rows])
-        clusters = labels[rows][runs] - labels[start]
-        by_cluster[clusters] += (
-            np.add.reduceat(distances, runs) if len(runs) > 1 else distances.sum(0)
-        )
-        np.add.reduceat(distances, segments, 1, out=by_segment[first - start :][:TILE_ROWS])
-    return start, stop, by_cluster, by_segment[stop - start :].T
-
-
-def _in_lanes(strip: np.ndarray) -> np.ndarray:
-    """Transposed, padded to whole blocks, and aligned to a cache line."""
-    shape = strip.shape[1], -(-len(strip) // 32) * 32
-    memory = np.zeros(shape[0] * shape[1] + 8)
-    lanes = memory[-memory.ctypes.data % 64 // 8 :][: shape[0] * shape[1]].reshape(shape)
-    lanes[:, : len(strip)] = strip.T
-    return lanes
-
-
-def _run_starts(labels: np.ndarray) -> np.ndarray:
-    return labels.searchsorted(np.arange(labels[0], labels[-1] + 1))
+    ends = labels[start:stop].searchsorted(np.arange(labels[start], labels[stop - 1] + 1), "right")
+    by_cluster, by_run = binding.strip_sums(
+        X, order[start:], labels[start:], strip, ends, called_off
+    )
+    return start, stop, by_cluster, by_run[stop - start :].T

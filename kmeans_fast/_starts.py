@@ -136,13 +136,12 @@ def _call(init: Callable[..., Any], data: TrainingSet, n_clusters: int, seed: in
 def random_rows(data: TrainingSet, n_clusters: int, seed: int) -> np.ndarray:
     """Without replacement and by weight. Too few rows with weight are repeated."""
     rng = np.random.default_rng(seed)
-    if data.weights is None and data.selection is None:
-        return rng.choice(len(data.X), n_clusters, replace=False)
+    if data.weights is None:
+        population = len(data.X) if data.selection is None else data.selection
+        return rng.choice(population, n_clusters, replace=False)
     rows = data.rows_with_weight()
     # The rows with the earliest exponential clocks, each running at the rate of its weight.
-    clocks = np.log(rng.exponential(size=len(rows)))
-    if data.weights is not None:
-        clocks -= np.log(data.weights[rows])
+    clocks = np.log(rng.exponential(size=len(rows))) - np.log(data.weights[rows])
     earliest = np.argpartition(clocks, min(n_clusters, len(rows)) - 1)[:n_clusters]
     return np.resize(rows[np.sort(earliest)], n_clusters)
 

@@ -234,6 +234,7 @@ ctypedef struct Kernels:
     void (*own_distances)(const Rows*, int64_t, const Rows*, const int32_t*, double*) noexcept nogil
     bint (*all_distances)(const Rows*, int64_t, const Rows*, double*, char*, Dtype) noexcept nogil
     void (*strip_distances)(const Rows*, const double*, int64_t, double*, double*) noexcept nogil
+    void (*add_up_runs)(const double*, const int64_t*, int64_t, double*, double*) noexcept nogil
     bint (*decide)(const Rows*, const Rows*, Verdict*) noexcept nogil
     void (*pack_rows)(
         const Rows*, int64_t, const Frame*, Precision, int64_t, float*, Block*) noexcept nogil

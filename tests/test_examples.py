@@ -73,3 +73,8 @@ def test_docs_run_and_link(page, tmp_path, monkeypatch):
 def test_customers(tmp_path):
     kept = re.search(r"(\d+)% kept their segment", example("customers.py", tmp_path))
     assert int(kept[1]) > 90 and (tmp_path / "customers.png").exists()
+
+
+def test_shapes(tmp_path):
+    example("shapes.py", tmp_path)
+    assert Image.open(tmp_path / "shapes.png").size == (1170, 666)

@@ -251,7 +251,9 @@ def plain_cure(rows, k, most, shrink):
     clusters = [([i], [i]) for i in range(len(rows))]
     while len(clusters) > k:
         points = [rows[s] + shrink * (rows[m].mean(axis=0) - rows[s]) for m, s in clusters]
-        pairs = [(cdist(points[a], points[b]).min(), a, b) for a in range(len(points)) for b in range(a)]
+        pairs = [
+            (cdist(points[a], points[b]).min(), a, b) for a in range(len(points)) for b in range(a)
+        ]
         _, a, b = min(pairs)
         members, left = (x + y for x, y in zip(clusters.pop(a), clusters.pop(b), strict=True))
         chosen = []
@@ -278,7 +280,7 @@ def test_cure_without_shrinking_is_single_linkage():
 def test_cure_finds_long_and_unequal_clusters_among_outliers(options):
     rng = np.random.default_rng(0)
     bars = rng.random((2, 1000, 2)) * [8, 1] + [[[0, 0]], [[0, 3]]]
-    rows = np.vstack([*bars, rng.random((200, 2)) + [11, 1], rng.uniform(-6, 16, (40, 2))])
+    rows = np.vstack([*bars, rng.uniform([11, 1], [12, 2], (200, 2)), rng.uniform(-6, 16, (40, 2))])
     model = Cure(3, random_state=0, **options).fit(rows)
     assert adjusted_rand_score(model.labels_[:2200], np.arange(2200) // 1000) == 1
     assert np.count_nonzero(model.outlier_indices_ >= 2200) >= 10

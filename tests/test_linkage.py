@@ -181,7 +181,10 @@ def test_a_matrix_that_would_not_fit_is_refused():
 def test_cut_equals_scipy(method):
     tree = scipy_hierarchy.linkage(X, method)
     for height in (0, *tree[[5, 100, 250, -1], 2], np.inf):
-        labels, expected = cut(tree, height=height), scipy_hierarchy.fcluster(tree, height, "distance")
+        labels, expected = (
+            cut(tree, height=height),
+            scipy_hierarchy.fcluster(tree, height, "distance"),
+        )
         assert adjusted_rand_score(labels, expected) == 1
     for k in (1, 2, 17, len(X)):
         labels = cut(tree, n_clusters=k)

@@ -7,7 +7,7 @@ import pytest
 from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kmeans_fast import choose_k, kmeans, plot
+from kmeans_fast import AgglomerativeClustering, choose_k, hierarchy, kmeans, plot
 
 X = blobs(300, 2, 4)
 STEPS = []
@@ -70,3 +70,18 @@ def test_text_stays_text(ax, picture):
     picture(table, np.array([odd, "x", "y", "z"])[FIT.labels], ax=ax)
     texts = [ax.xaxis.label, *ax.get_yticklabels()]
     assert odd in [text.get_text() for text in texts]
+
+
+def test_dendrogram_draws_the_cut_and_truncates(ax):
+    rows = blobs(3000, 2, 3, spread=30)
+    tree = hierarchy.linkage(rows)
+    plot.dendrogram(tree, 3, max_leaves=12, ax=ax)
+    texts = [text.get_text() for text in ax.get_xticklabels()]
+    assert len(texts) == 12 and sum(int(t.strip("()").replace(",", "")) for t in texts) == 3000
+    assert tree[-3, 2] < ax.lines[0].get_ydata()[0] < tree[-2, 2]
+    assert len(ax.collections) == 4  # a color for each cluster, and one above the cut
+    names = ["$a^$", "b", "c"]
+    ax.clear()
+    plot.dendrogram(AgglomerativeClustering().fit(rows[:3]), height=0, names=names, ax=ax)
+    ax.figure.canvas.draw()
+    assert sorted(text.get_text() for text in ax.get_xticklabels()) == names

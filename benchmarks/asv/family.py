@@ -88,3 +88,29 @@ class Analysis(_Data):
 
     def time_outlier_scores(self) -> None:
         kmeans_fast.outlier_scores(self.X, self.fit.centers)
+
+
+class Hierarchies(_Data):
+    def time_ward(self) -> None:
+        kmeans_fast.hierarchy.linkage(self.X[:10_000])
+
+    def time_single(self) -> None:
+        kmeans_fast.hierarchy.linkage(self.X[:10_000], "single")
+
+    def time_average(self) -> None:
+        kmeans_fast.hierarchy.linkage(self.X[:4000], "average")
+
+    def time_divisive(self) -> None:
+        kmeans_fast.hierarchy.divisive(self.X, random_state=0)
+
+    def time_bisecting(self) -> None:
+        kmeans_fast.BisectingKMeans(K, random_state=0).fit(self.X)
+
+    def time_birch(self) -> None:
+        kmeans_fast.Birch(n_clusters=K, max_subclusters=1000).fit(self.X)
+
+    def time_cure(self) -> None:
+        kmeans_fast.Cure(K, max_samples=2000, random_state=0).fit(self.X)
+
+    def time_chameleon(self) -> None:
+        kmeans_fast.Chameleon(K).fit(self.X[:10_000])

@@ -8,6 +8,7 @@ _Optional: TypeAlias = np.ndarray | None
 PRECISIONS: tuple[str, ...]
 STAGES: tuple[str, ...]
 MAX_CLUSTERS: int
+MAX_STRIP_ROWS: int
 MAX_THREADS: int
 MAX_TRIALS: int
 SURVEY_CHUNK: int
@@ -29,7 +30,9 @@ class Matrix:
 
 def has_meaning(metric_name: str, p: float, center: str) -> bool: ...
 def may_cycle(metric_name: str, p: float, center: str) -> bool: ...
-def strip_distances(X: _Array, selection: _Array, strip: _Array, out: _Array) -> None: ...
+def strip_sums(
+    X: Any, order: _Array, labels: _Array, strip: _Array, ends: _Array, called_off: bytearray
+) -> tuple[_Array, _Array]: ...
 def own_distances(X: _Array | Matrix, labels: _Array, centers: _Array) -> _Array: ...
 def move_single_rows(
     X: _Array, selection: _Optional, weights: _Optional, neighbors: _Array, centers: _Array

@@ -123,7 +123,7 @@ def label_like_scikit_learn(tree: np.ndarray, k: int) -> np.ndarray:
     """It numbers the clusters by their places in a heap, from which it splits the highest node."""
     n = len(tree) + 1
     heap = [2 - 2 * n]
-    for left, right in (-tree[: -k : -1, :2]).astype(int).tolist():
+    for left, right in (-tree[:-k:-1, :2]).astype(int).tolist():
         heapq.heappush(heap, left)
         heapq.heappushpop(heap, right)
     labels = np.empty(2 * n - 1, np.int32)

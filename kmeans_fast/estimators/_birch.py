@@ -60,6 +60,9 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
 
     __module__ = "kmeans_fast"  # pickles must not depend on a private path
 
+    _tree: dict[str, Any]
+    subcluster_centers_: np.ndarray
+
     def __init__(
         self,
         *,
@@ -132,7 +135,9 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
         else:
             tree = FeatureTree(**self._tree)
             dtype = np.result_type(self.subcluster_centers_, center_dtype(rows))
-            tree.threshold = threshold if self.max_subclusters is None else max(threshold, tree.threshold)
+            tree.threshold = (
+                threshold if self.max_subclusters is None else max(threshold, tree.threshold)
+            )
         tree = tree.after(rows, most, n_threads)
         means = tree.subclusters()[0]
         centers, groups = (means + tree.origin).astype(dtype), self._group(means, tree.origin)

@@ -113,7 +113,9 @@ class BisectingKMeans(CenterModel):
         """Each row's cluster, by the nearer center at each split. Ties go to the left."""
         rows, _, n_threads = self._query(X)
         descend = Bisection(*self._bisection).descend
-        return rows.apply(descend, np.int32) if isinstance(rows, Pieces) else descend(rows, n_threads)
+        return (
+            rows.apply(descend, np.int32) if isinstance(rows, Pieces) else descend(rows, n_threads)
+        )
 
     def _geometry(self) -> Geometry:
         return EUCLIDEAN

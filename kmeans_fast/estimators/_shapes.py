@@ -194,7 +194,7 @@ class Chameleon(ClusterMixin, BaseEstimator):
         binding.check_values(rows, None, n_threads)
         with scikit_learn_warnings():
             tree = _chameleon.chameleon(rows, k, options, n_threads)
-        labels = cut(tree, min(k, 1 + np.count_nonzero(tree[:, 2])))
+        labels = cut(tree, min(k, 1 + int(np.count_nonzero(tree[:, 2]))))
         validate_data(self, X, skip_check_array=True)
         self.n_features_in_ = rows.shape[1]
         self.labels_, self.linkage_ = labels, tree

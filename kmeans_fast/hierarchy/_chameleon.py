@@ -153,7 +153,8 @@ def _merge_along_edges(
         if b not in between[a]:
             continue
         yield shortest[1:]
-        new, links = len(within), {}
+        new = len(within)
+        links: dict[int, Edges] = {}
         within.append(within[a].plus(within[b]).plus(between[a].pop(b)))
         del between[b][a]
         for old in (a, b):

@@ -96,7 +96,9 @@ def cure(X: np.ndarray, sample: np.ndarray, k: int, options: Options, n_threads:
     clusters.note(np.column_stack([root.repeat(len(dropped)), dropped]), np.zeros(len(dropped)))
     pairs = np.concatenate(clusters.pairs)
     heights = np.maximum.accumulate(np.concatenate(clusters.heights))
-    tops = top_nodes(hierarchy.as_linkage(pairs, heights, np.arange(n)), np.arange(n - 1) < n_merges)
+    tops = top_nodes(
+        hierarchy.as_linkage(pairs, heights, np.arange(n)), np.arange(n - 1) < n_merges
+    )
 
     # In the tree, a row keeps its own place unless its label says otherwise.
     leaves = chosen[nearest]

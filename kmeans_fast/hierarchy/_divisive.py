@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._arrays import as_matrix, center_dtype
+from kmeans_fast._arrays import as_matrix, in_center_dtype
 from kmeans_fast._core import binding, hierarchy
 from kmeans_fast._fit import open_stepper
 from kmeans_fast._loop import KMeansResult, Loop, too_few_rows
@@ -48,7 +48,9 @@ def divisive(
         halves = np.column_stack([pairs[-1], middles, ranges[:, 1]]).reshape(-1, 2)
         can_split = halves[:, 1] - halves[:, 0] > 1
         ranges, ceilings = halves[can_split], heights[-1].repeat(2)[can_split]
-    return sorted_tree(np.concatenate(pairs[::-1]), np.concatenate(heights[::-1]), inverse_of(order))
+    return sorted_tree(
+        np.concatenate(pairs[::-1]), np.concatenate(heights[::-1]), inverse_of(order)
+    )
 
 
 class Bisection(NamedTuple):
@@ -92,29 +94,36 @@ class Bisector:
         self.concerns: dict[str, None] = {}
 
     def run(self, n_clusters: int, by_size: bool) -> None:
-        X, weights, _, n_threads, _ = self.data
-        whole = Loop(1, 0, 0, None).run(open_stepper(self.data, 1), X[np.arange(1)].astype(center_dtype(X)))[0]
+        first = in_center_dtype(self.data.X[np.arange(1)], self.data.X)
+        whole = Loop(1, 0, 0, None).run(open_stepper(self.data, 1), first)[0]
         self.centers, self.inertias = [whole.centers[0]], [whole.inertia]
-        queue = [(False, 0.0, 0)]
+        queue = [(not whole.inertia, 0.0, 0)]
         while len(queue) < n_clusters:
             is_barren, _, node = heapq.heappop(queue)
-            if is_barren:
+            if is_barren:  # and so are all others: the new cluster stays empty
                 n_distinct = sum(len(rows) > 0 for rows in self.members.values())
                 self.concerns[too_few_rows(n_distinct, n_clusters)] = None
-            centers = self.centers[node][None].repeat(2, 0) if is_barren else self._fit(node)
-            rows = self.members.pop(node)
-            distances, sides = nearest_one(X, centers, n_threads, rows) if len(rows) else (rows,) * 2
-            costs = np.square(distances) * (1 if weights is None else weights[rows])
-            self.parents.append(node)
-            for side, center in enumerate(centers):
-                child, is_member = len(self.centers), sides == side
-                self.members[child] = rows[is_member]
-                self.centers.append(center)
-                self.inertias.append(inertia := float((costs * is_member).sum()))
-                score = len(self.members[child]) if by_size else inertia
+            self._split(
+                node, self.centers[node][None].repeat(2, 0) if is_barren else self._fit(node)
+            )
+            for child in range(len(self.centers) - 2, len(self.centers)):
+                size, inertia = len(self.members[child]), self.inertias[child]
+                score = size if by_size or not inertia else inertia
                 heapq.heappush(queue, (not inertia, -score, child))
         for concern in self.concerns:
             warn(concern)
+
+    def _split(self, node: int, centers: np.ndarray) -> None:
+        X, weights, _, n_threads, _ = self.data
+        rows = self.members.pop(node)
+        distances, sides = nearest_one(X, centers, n_threads, rows)
+        costs = np.square(distances) if weights is None else np.square(distances) * weights[rows]
+        self.parents.append(node)
+        for side, center in enumerate(centers):
+            places = np.flatnonzero(sides == side)
+            self.members[len(self.centers)] = rows[places]
+            self.centers.append(center)
+            self.inertias.append(float(costs[places].sum()))
 
     def _fit(self, node: int) -> np.ndarray:
         rows, weights = self.members[node], self.data.weights

@@ -73,7 +73,9 @@ def linkage(
     if method == "ward":
         pairs, heights = hierarchy.ward_merges(near_origin(X, distinct), sizes, n_threads)
     elif method == "single":
-        rows = X if X.shape[1] > hierarchy.MAX_BOXED_COLUMNS and len(sizes) == len(X) else X[distinct]
+        rows = (
+            X if X.shape[1] > hierarchy.MAX_BOXED_COLUMNS and len(sizes) == len(X) else X[distinct]
+        )
         pairs, heights = hierarchy.spanning_tree(as_measured(rows, geometry, n_threads), n_threads)
         heights = heights * heights / 2 if geometry.metric == "cosine" else heights
     else:

@@ -9,7 +9,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_Occurred
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 from kmeans_fast cimport (
     KMF_CANCELLED, KMF_NO_MEMORY, kmf_default_options, kmf_error, kmf_result,
@@ -19,7 +19,7 @@ from kmeans_fast._core cimport (
     stepper, structs, sums, survey, update,
 )
 from kmeans_fast._core.errors cimport describe
-from kmeans_fast._core.job cimport Job, choose_threads, close_job, fail, new_job
+from kmeans_fast._core.job cimport Job, allocate_filled, choose_threads, close_job, fail, new_job
 from kmeans_fast._core.plan cimport Plan, plan_update
 from kmeans_fast._core.prepare cimport Elsewhere, Prepared, prepare, summarize
 from kmeans_fast._core.structs cimport F16, F32, F64, U8, Rows
@@ -118,3 +118,4 @@ include "steppers.pxi"
 include "pieces.pxi"
 include "online.pxi"
 include "medoids.pxi"
+include "silhouette.pxi"

@@ -85,15 +85,6 @@ def update_centers(
     close_and_check(&job)
 
 
-def strip_distances(X, const int64_t[::1] selection, const double[:, ::1] strip, double[:, ::1] out):
-    """From some checked rows to the columns of `strip`, whose number is a multiple of 32."""
-    cdef Rows rows = selected_rows(X, selection)
-    cdef Job job = new_job(1, 0)
-    cdef double[::1] scratch = empty(4 * structs.round_up(rows.d, structs.PADDING))
-    with nogil:
-        job.kernels.strip_distances(&rows, &strip[0, 0], strip.shape[1], &scratch[0], &out[0, 0])
-
-
 def own_distances(X, const int32_t[::1] labels, centers):
     """From each checked row to the center that its label names."""
     cdef Rows rows = rows_of(X), center_rows = rows_of(centers)

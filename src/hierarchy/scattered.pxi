@@ -8,6 +8,9 @@
 cdef extern from *:
     const double BALL_ROOM "(1 + 0x1p-30)"  # a distance in d columns errs by under d 2^-53
 
+cdef enum:
+    SWEPT = 16  # clusters at a time
+
 ctypedef struct Scattered:
     Job* job
     Rows X
@@ -80,9 +83,9 @@ cdef void put_in(Scattered* s, int64_t slot) noexcept nogil:
 cdef double search_places(
     Scattered* s, int64_t slot, int64_t start, int64_t stop, double least
 ) noexcept nogil:
-    """Up to BLOCK of them, the nearest mean first."""
+    """Up to SWEPT of them, the nearest mean first."""
     cdef Rows means = s.means
-    cdef double costs[BLOCK]
+    cdef double costs[SWEPT]
     cdef double height, reach
     cdef int64_t i, turn, first
     means.selection, means.n = s.alive + start, stop - start
@@ -92,7 +95,9 @@ cdef double search_places(
         i = first if turn == 0 else 0 if turn == first else turn
         reach = (least + s.radii[slot] + s.radii[means.selection[i]]) * BALL_ROOM
         if costs[i] < reach * reach:
-            height = gap_between(s, slot, means.selection[i])
+            height = sqrt(costs[i])  # between two single rows
+            if s.sizes[slot] + s.sizes[means.selection[i]] > 2:
+                height = gap_between(s, slot, means.selection[i])
             if height < least:
                 least, s.nearest[slot] = height, means.selection[i]
     return least
@@ -107,11 +112,11 @@ cdef double find_nearest(Scattered* s, int64_t slot) noexcept nogil:
         if min(left, right) >= (least + s.radii[slot] + s.largest_radius) * BALL_ROOM:
             break
         if left < right:
-            least = search_places(s, slot, max(start - BLOCK, 0), start, least)
-            start = max(start - BLOCK, 0)
+            least = search_places(s, slot, max(start - SWEPT, 0), start, least)
+            start = max(start - SWEPT, 0)
         else:
-            least = search_places(s, slot, stop, min(stop + BLOCK, s.n_alive), least)
-            stop = min(stop + BLOCK, s.n_alive)
+            least = search_places(s, slot, stop, min(stop + SWEPT, s.n_alive), least)
+            stop = min(stop + SWEPT, s.n_alive)
     s.sizes_seen[slot] = s.sizes[s.nearest[slot]]
     return least
 

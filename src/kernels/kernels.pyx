@@ -46,6 +46,7 @@ kernels.distances_to = distances_to
 kernels.own_distances = own_distances
 kernels.all_distances = all_distances
 kernels.strip_distances = strip_distances
+kernels.add_up_runs = add_up_runs
 kernels.decide = decide
 kernels.pack_rows = pack_rows
 kernels.pack_centers = pack_centers

@@ -1,5 +1,5 @@
-# Euclidean distances between many rows, in float64, with one set of rows in lanes. Each pair's
-# squares are added in the order of the columns, so the vector width changes no bit.
+# Euclidean distances between many rows, in float64, with one set of rows in lanes, and their sums.
+# The order of every addition is fixed, so the vector width changes no bit.
 
 cdef enum:
     STRIP_VECTORS = 4
@@ -38,3 +38,22 @@ cdef void strip_distances(
                     vd_store(
                         out + min(first + r, n - 1) * width + lane + v * DLANES,
                         vd_sqrt(totals[r][v]))
+
+
+cdef void add_up_runs(
+    const double* values, const int64_t* ends, int64_t n_runs, double* run_sums, double* totals
+) noexcept nogil:
+    """Sum each run of the values, and add all to `totals`, which has room up to PADDING."""
+    cdef vd parts[PARTS]
+    cdef int64_t run, j, start = 0
+    cdef int p
+    for j from 0 <= j < ends[n_runs - 1] by DLANES:
+        vd_store(totals + j, vd_load(totals + j) + vd_load(values + j))
+    for run in range(n_runs):
+        for p in range(PARTS):
+            parts[p] = vd_splat(0)
+        for j from start <= j < ends[run] by ACCUMULATORS:
+            for p in range(PARTS):
+                parts[p] = parts[p] + vd_load_f64(
+                    values + j + p * DLANES, doubles_left(ends[run] - j - p * DLANES))
+        run_sums[run], start = vd_sum(join_parts(parts)), ends[run]
