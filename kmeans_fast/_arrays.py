@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._hardware import spare_memory_for
+from kmeans_fast._hardware import check_fits
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 IN_PLACE = frozenset({FLOAT32, FLOAT64, np.dtype(np.float16), np.dtype(np.uint8)})
@@ -24,7 +24,7 @@ def as_matrix(data: Any, name: str = "X") -> np.ndarray:
     if matrix.dtype in IN_PLACE and matrix.strides[1] == matrix.itemsize and matrix.flags.aligned:
         return matrix
     dtype = _working_dtype([_as_numbers(matrix[:1], name).dtype])
-    _check_fits(matrix.size * dtype.itemsize, name)
+    _check_copy_fits(matrix.size * dtype.itemsize, name)
     converted = np.empty(matrix.shape, dtype)
     for rows in row_chunks(converted):
         converted[rows] = _as_numbers(matrix[rows], name)
@@ -44,13 +44,13 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def _check_fits(size: int, name: str) -> None:
-    if 0 < (spare := spare_memory_for(size)) < size:
-        raise MemoryError(
-            f"A copy of {name} would take {size:,} bytes, and {spare:,} are free. A memory map of "
-            "float32, float64, float16 or uint8 rows needs no copy; kmeans and assign also read "
-            "h5py, zarr and Dask arrays a piece at a time."
-        )
+def _check_copy_fits(size: int, name: str) -> None:
+    check_fits(
+        size,
+        f"A copy of {name}",
+        "A memory map of float32, float64, float16 or uint8 rows needs no copy; kmeans and assign "
+        "also read h5py, zarr and Dask arrays a piece at a time.",
+    )
 
 
 def is_chunked(data: Any) -> bool:
@@ -140,7 +140,7 @@ def _from_container(data: Any, name: str) -> np.ndarray:
     if hasattr(data, "npartitions") and hasattr(data, "columns"):
         raise TypeError(f"{name} is a Dask frame, which this call needs in memory: use .compute().")
     if is_chunked(data):
-        _check_fits(np.prod(data.shape) * data.dtype.itemsize, name)
+        _check_copy_fits(np.prod(data.shape) * data.dtype.itemsize, name)
         return as_array(data[:] if data.shape else data, name)
     if not hasattr(data, "columns") or 0 in data.shape:
         return as_array(data, name)

@@ -35,6 +35,13 @@ def spare_memory_for(input_bytes: int, root: str = "") -> int:
     return max(min([used["MemAvailable"] + used.get("SwapFree", 0), *left]), 1)
 
 
+def check_fits(size: int, what: str, advice: str) -> None:
+    if 0 < (spare := spare_memory_for(size)) < size:
+        raise MemoryError(
+            f"{what} would take {size / 1e9:,.2f} GB, and {spare / 1e9:,.2f} GB are free. {advice}"
+        )
+
+
 def _read(path: str) -> str:
     try:
         with open(path) as file:

@@ -16,7 +16,8 @@ from kmeans_fast._core import binding, job
 from kmeans_fast._geometry import as_measured, check_geometry, data_of, is_sparse, like
 from kmeans_fast._options import RandomSource, as_seed, check_int, check_threads
 
-MOST_SUMS = 1 << 21  # that one strip returns
+MOST_SUMS = 1 << 20  # of each kind, that a strip returns unless it is one run or one row
+STRIPS_BYTES = 48 << 20  # for those in flight
 
 
 def silhouette_samples(
@@ -108,29 +109,37 @@ def silhouettes(X: Any, labels: np.ndarray, n_threads: int) -> np.ndarray:
     return scores
 
 
+def _strip_ends(labels: np.ndarray, d: int) -> np.ndarray:
+    most_rows = max(min(binding.MAX_STRIP_ROWS, MOST_SUMS // max(d, labels[-1])), 1)
+    most_runs, ends = max(MOST_SUMS // len(labels), 1), [0]
+    while (start := ends[-1]) < len(labels):
+        ends.append(min(start + most_rows, int(labels.searchsorted(labels[start] + most_runs))))
+    return np.array(ends)
+
+
 def _strips(X: Any, order: np.ndarray, labels: np.ndarray, n_threads: int) -> Iterator[Any]:
     from concurrent.futures import ThreadPoolExecutor
 
-    n_threads = n_threads or job.default_threads()
-    longest = max(X.shape[1], len(X) if labels[-1] > MOST_SUMS // len(X) else 1)
-    step = max(min(binding.MAX_STRIP_ROWS, MOST_SUMS // longest), 1)
-    starts, window = range(0, len(X), step), 4 * n_threads
+    ends = _strip_ends(labels, X.shape[1])
+    starts, stops = ends[:-1], ends[1:]
+    by_run = (len(X) - starts) * (labels[stops - 1] + 1 - labels[starts])
+    by_row = (labels[-1] + 1 - labels[starts] + 2 * X.shape[1]) * (stops - starts + 31)
+    windows = np.cumsum(8 * (by_run + by_row)) // STRIPS_BYTES
     called_off = bytearray(1)
-    measure = partial(_measure_strip, X, order, labels, step, called_off)
-    with ThreadPoolExecutor(n_threads) as pool:
+    measure = partial(_measure_strip, X, order, labels, called_off)
+    with ThreadPoolExecutor(n_threads or job.default_threads()) as pool:
         try:
-            for i in range(0, len(starts), window):
-                yield from pool.map(measure, starts[i : i + window])
+            for window in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(windows)) + 1):
+                yield from pool.map(measure, starts[window], stops[window])
         finally:
             called_off[0] = True
 
 
 def _measure_strip(
-    X: Any, order: np.ndarray, labels: np.ndarray, step: int, called_off: bytearray, start: int
+    X: Any, order: np.ndarray, labels: np.ndarray, called_off: bytearray, start: int, stop: int
 ) -> tuple[int, int, np.ndarray, np.ndarray]:
     """Sums of distances: from the strip's rows to each cluster, and from each of the strip's
     clusters to the later rows."""
-    stop = min(start + step, len(X))
     strip = data_of(X)[order[start:stop]]
     strip = np.ascontiguousarray(strip.toarray() if is_sparse(X) else strip, FLOAT64)
     ends = labels[start:stop].searchsorted(np.arange(labels[start], labels[stop - 1] + 1), "right")

@@ -29,6 +29,7 @@ MOST_MARKERS = 20_000  # more rows are drawn as an image
 PIXELS = 500
 PROJECTED_ROWS = 5000  # that the principal axes are found from
 MOST_NAMED = 30  # clusters
+MOST_LEAVES = 500  # SciPy draws a tree by recursion
 HALO = (withStroke(linewidth=3, foreground="white"),)
 LINE, SECOND_LINE = "#2a6fb0", "#d1662a"
 
@@ -301,7 +302,7 @@ def dendrogram(
     ax = _axes(ax, (8, 4.5))
     hierarchy.dendrogram(
         tree,
-        check_int(max_leaves, "max_leaves", least=2),
+        check_int(max_leaves, "max_leaves", least=2, most=MOST_LEAVES),
         "lastp",
         leaf_label_func=lambda node: titles[node] if node < n else f"({tree[node - n, 3]:,.0f})",
         leaf_rotation=90,

@@ -49,6 +49,15 @@ def test_silhouettes_of_other_input(metric):
         )
 
 
+@pytest.mark.parametrize("n_labels", [3, 40, 700])
+def test_silhouettes_in_short_strips_and_windows(n_labels, monkeypatch):
+    labels = np.arange(1000) % n_labels
+    expected = silhouette_samples(X, labels)
+    monkeypatch.setattr("kmeans_fast._silhouette.MOST_SUMS", 2500)
+    monkeypatch.setattr("kmeans_fast._silhouette.STRIPS_BYTES", 100_000)
+    assert_allclose(silhouette_samples(X, labels), expected, atol=1e-14)
+
+
 def test_silhouettes_far_from_the_origin_and_of_copies():
     rows = X.round()
     assert_array_equal(silhouette_samples(rows + 1e12, LABELS), silhouette_samples(rows, LABELS))

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import kmeans_fast
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -78,3 +80,12 @@ def test_customers(tmp_path):
 def test_shapes(tmp_path):
     example("shapes.py", tmp_path)
     assert Image.open(tmp_path / "shapes.png").size == (1170, 666)
+
+
+def test_the_api_page_has_every_public_name():
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
+    assert {
+        *kmeans_fast.__all__,
+        *kmeans_fast.hierarchy.__all__,
+        *kmeans_fast.plot.__all__,
+    } <= listed

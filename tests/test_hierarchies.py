@@ -16,7 +16,7 @@ from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage, to_tree
 from scipy.spatial.distance import cdist
 from sklearn import cluster
 from sklearn.base import clone
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -303,3 +303,29 @@ def test_chameleon_joins_separate_parts_nearest_first():
     model = Chameleon(4).fit(rows.reshape(-1, 2))
     assert model.labels_.tolist() == np.repeat([0, 1, 2, 3], 100).tolist()
     assert cut(model, 3)[::100].tolist() == [0, 0, 1, 2]
+
+
+@pytest.mark.parametrize("kind", [Cure, Chameleon])
+@pytest.mark.parametrize("sizes", [(1000, 30, 30), (3000, 50, 50, 50), (5000, 100)])
+def test_small_clusters_that_stand_apart_are_no_noise(kind, sizes):
+    centers = [[0, 0], [100, 0], [0, 100], [100, 100]][: len(sizes)]
+    rows, truth = make_blobs(list(sizes), centers=centers, random_state=0)
+    model = Cure(len(sizes), random_state=0) if kind is Cure else kind(len(sizes))
+    assert adjusted_rand_score(model.fit_predict(rows), truth) == 1
+
+
+def test_birch_keeps_its_origin_when_the_threshold_changes():
+    rows = X + 1e9
+    model = Birch(threshold=1, n_clusters=None).partial_fit(rows)
+    model.set_params(threshold=0.01).partial_fit(rows)
+    model.set_params(max_subclusters=100).partial_fit(rows[:5])
+    assert np.abs(model.subcluster_centers_ - 1e9).max() < 20
+
+
+def test_bisecting_passes_over_rows_that_it_cannot_tell_apart():
+    with pytest.warns(ConvergenceWarning, match="Only 3 distinct"):
+        labels = BisectingKMeans(5).fit_predict([[0], [1e-170], [2e-170], [1], [2]])
+    assert adjusted_rand_score(labels, [0, 0, 0, 1, 2]) == 1
+    for seed in range(20):  # one iteration leaves a center off its cluster of copies
+        rows = np.array([0, 0, 0, 0, 50, 60, 60.001, 60.002])[:, None]
+        assert len(set(BisectingKMeans(5, tol=9, random_state=seed).fit_predict(rows))) == 5

@@ -154,7 +154,9 @@ def test_forms_of_input(method):
     "rows, options, message",
     [
         (X[:1], {}, "1 sample"),
-        (X[:, 0], {}, "must be 2-D"),
+        (X[:, 0], {}, 'must be 2-D.*"precomputed"'),
+        (X, {"method": "single", "metric": "se"}, "metric must be one of"),
+        (X[:4], {"method": "single", "metric": "mahalanobis"}, "singular"),
         (np.where(X == X[7, 2], np.nan, X), {}, "row 7, column 2"),
         (X * 1e200, {}, "overflow"),
         (X, {"method": "centroid"}, "method must be one of"),
@@ -173,7 +175,7 @@ def test_refusals(rows, options, message):
 
 @pytest.mark.resources
 def test_a_matrix_that_would_not_fit_is_refused():
-    with pytest.raises(MemoryError, match=r'4,00\d\.\d GB.*"ward"'):
+    with pytest.raises(MemoryError, match=r'4,00\d\.\d\d GB.*"ward"'):
         linkage(np.arange(1e6)[:, None], "average")
 
 
@@ -201,6 +203,7 @@ def test_cut_equals_scipy(method):
         ([[0, 1, 1, 2]], {"n_clusters": 3}, "at most 2"),
         ([[0, 9, 1, 2]], {"n_clusters": 1}, "not a linkage"),
         ([[0, 3, 1, 2], [1, 2, 1, 3]], {"n_clusters": 1}, "not a linkage"),
+        (AgglomerativeClustering(), {"n_clusters": 1}, "not fitted"),
         (X[:, :3], {"n_clusters": 1}, "4 columns"),
     ],
 )

@@ -13,7 +13,7 @@ from kmeans_fast._core import binding
 from kmeans_fast._options import check_choice, check_n_clusters, check_tolerance
 from kmeans_fast.hierarchy._linkage import METHODS, linkage
 from kmeans_fast.hierarchy._trees import top_nodes
-from kmeans_fast.hierarchy._triangle import check_fits
+from kmeans_fast.hierarchy._triangle import check_room
 
 
 class AgglomerativeClustering(ClusterMixin, BaseEstimator):
@@ -105,7 +105,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         metric = haversine_distances if self.metric == "haversine" else self.metric
         if callable(metric) and method != "ward":
             binding.check_values(rows, None, 1)
-            check_fits(len(rows), 12 * len(rows) ** 2)
+            check_room(len(rows), 12 * len(rows) ** 2)
             distances = as_matrix(metric(rows), "The result of metric")
             if distances.shape != (len(rows),) * 2:
                 raise ValueError(f"metric must give a square matrix, not {distances.shape}.")

@@ -8,11 +8,10 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     TransformerMixin,
-    clone,
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from kmeans_fast._arrays import FLOAT64, center_dtype
+from kmeans_fast._arrays import center_dtype
 from kmeans_fast._core import binding
 from kmeans_fast._geometry import EUCLIDEAN, as_measured
 from kmeans_fast._options import check_int, check_threads, check_tolerance
@@ -130,8 +129,10 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
         self._check_n_clusters()
         binding.check_values(rows, None, n_threads)
         if afresh:
-            origin = rows[np.arange(1)][0].astype(FLOAT64)
-            tree, dtype = FeatureTree.empty(threshold, branching_factor, origin), center_dtype(rows)
+            tree, dtype = (
+                FeatureTree.for_rows(rows, threshold, branching_factor),
+                center_dtype(rows),
+            )
         else:
             tree = FeatureTree(**self._tree)
             dtype = np.result_type(self.subcluster_centers_, center_dtype(rows))
@@ -164,7 +165,7 @@ class Birch(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Bas
     def _group(self, means: np.ndarray, origin: np.ndarray) -> np.ndarray:
         k = self._check_n_clusters()
         if hasattr(k, "fit_predict"):
-            return clone(k).fit_predict(means + origin)
+            return k.fit_predict(means + origin)
         if k is not None and k <= len(means):
             return label_like_scikit_learn(self._ward(means), k)
         if k is not None:

@@ -20,8 +20,6 @@ from kmeans_fast.estimators._base import random_source, scikit_learn_warnings
 from kmeans_fast.hierarchy import _chameleon, _cure
 from kmeans_fast.hierarchy._trees import cut
 
-LEAST_SHARE = 0.1  # of the mean size, that a cluster of Chameleon's has by default
-
 
 class Cure(ClusterMixin, BaseEstimator):
     """Merges the clusters whose representatives are nearest (Guha, Rastogi and Shim, 1998).
@@ -103,7 +101,9 @@ class Cure(ClusterMixin, BaseEstimator):
         if options.shrink > 1:
             raise ValueError(f"shrink must be at most 1, not {self.shrink}.")
         if options.partition_reduction < 1:
-            raise ValueError(f"partition_reduction must be at least 1, not {options[-1]}.")
+            raise ValueError(
+                f"partition_reduction must be at least 1, not {self.partition_reduction}."
+            )
         most = len(rows) if self.max_samples is None else self.max_samples
         size = min(check_int(most, "max_samples", least=k), len(rows))
         rng = np.random.default_rng(as_seed(random_source(self.random_state)))
@@ -146,7 +146,8 @@ class Chameleon(ClusterMixin, BaseEstimator):
         By default one for every 30 rows, from 30 to 1,000 of them, but at least 4 for each cluster.
     min_cluster_size : int, optional
         A smaller cluster is noise: it does not count toward `n_clusters`, and its rows get the
-        label of the cluster that it touches. By default a tenth of n_samples / n_clusters.
+        label of the cluster that it touches. By default a tenth of n_samples / n_clusters,
+        but no limit for a cluster that no edge leaves.
     n_threads : int, optional
 
     Attributes
@@ -182,12 +183,17 @@ class Chameleon(ClusterMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored. A fit that fails leaves the model as it was."""
         rows, n_threads = as_matrix(X), check_threads(self.n_threads)
-        k, least = check_n_clusters(self.n_clusters, len(rows)), self.min_cluster_size
+        k = check_n_clusters(self.n_clusters, len(rows))
+
+        def optional(name: str, least: int = 1) -> int | None:
+            value = getattr(self, name)
+            return value if value is None else check_int(value, name, least)
+
         options = _chameleon.Options(
-            None if self.n_neighbors is None else check_int(self.n_neighbors, "n_neighbors"),
+            optional("n_neighbors"),
             check_tolerance(self.alpha, "alpha"),
-            None if self.n_pieces is None else check_int(self.n_pieces, "n_pieces", least=k),
-            LEAST_SHARE * len(rows) / k if least is None else check_int(least, "min_cluster_size"),
+            optional("n_pieces", k),
+            optional("min_cluster_size"),
         )
         if options.alpha == np.inf:
             raise ValueError("alpha must be finite.")

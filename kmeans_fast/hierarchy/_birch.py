@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from kmeans_fast._core import binding, hierarchy
-from kmeans_fast._hardware import spare_memory_for
+from kmeans_fast._hardware import check_fits
 
 FIRST_NODES = 4
 # Means are kept relative to the first row, or as near to it as this many thresholds. Should that
@@ -18,6 +18,7 @@ FIRST_NODES = 4
 FARTHEST_ORIGIN = 2.0**32
 LEAST_GROWTH = 1.1  # of the threshold, in a rebuild
 JOINED_SHARE = 0.4  # of the subclusters, that the new threshold lets join their nearest
+ADVICE = "Set max_subclusters, or else a higher threshold or a lower branching_factor."
 ARRAYS = ("means", "weights", "squares", "children", "n_entries", "next_leaves")
 
 
@@ -41,10 +42,10 @@ class FeatureTree:
     @classmethod
     def empty(cls, threshold: float, branching_factor: int, origin: np.ndarray) -> Self:
         entries = 1, branching_factor + 1
-        _check_fits(FIRST_NODES * entries[1] * (len(origin) + 3) * 8)
+        check_fits(FIRST_NODES * entries[1] * (len(origin) + 3) * 8, "The tree", ADVICE)
         return cls(
             threshold,
-            origin.clip(-FARTHEST_ORIGIN * threshold, FARTHEST_ORIGIN * threshold),
+            origin,
             np.zeros((*entries, len(origin))),
             np.zeros(entries),
             np.zeros(entries),
@@ -52,6 +53,11 @@ class FeatureTree:
             np.zeros(1, np.int64),
             np.full(1, -1, np.int64),
         )
+
+    @classmethod
+    def for_rows(cls, X: Any, threshold: float, branching_factor: int) -> Self:
+        limit, first = FARTHEST_ORIGIN * threshold, X[np.arange(1)][0].astype(np.float64)
+        return cls.empty(threshold, branching_factor, first.clip(-limit, limit))
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {name: getattr(self, name)[: self.n_nodes] for name in ARRAYS}
@@ -79,7 +85,7 @@ class FeatureTree:
     ) -> int:
         """Into new and larger arrays."""
         capacity = 3 * self.n_nodes // 2 + self.depth + FIRST_NODES
-        _check_fits(capacity * self.means[0].nbytes)
+        check_fits(capacity * self.means[0].nbytes, "The tree", ADVICE)
         for name in ARRAYS:
             old = getattr(self, name)[: self.n_nodes]
             setattr(self, name, new := np.zeros((capacity, *old.shape[1:]), old.dtype))
@@ -97,11 +103,3 @@ class FeatureTree:
         while first < len(means):
             first = tree._insert(means, first, np.zeros_like(self.origin), moments, len(means))
         return tree
-
-
-def _check_fits(size: int) -> None:
-    if 0 < (spare := spare_memory_for(size)) < size:
-        raise MemoryError(
-            f"The tree would grow to {size:,} bytes, and {spare:,} are free. Set max_subclusters, "
-            "or else a higher threshold or a lower branching_factor."
-        )

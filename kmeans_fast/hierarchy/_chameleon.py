@@ -24,6 +24,7 @@ LEAST_PIECES, MOST_PIECES, PIECES_PER_CLUSTER = 30, 1000, 4
 NEIGHBORS, LEAST_NEIGHBORS, ROWS_PER_NEIGHBOR = 20, 3, 10  # more would span the gaps in a small X
 MOST_TREE_COLUMNS = 8  # with more, the screen beats a k-d tree
 QUERIED_ROWS = 1024  # at once, so that Ctrl-C gets in between
+LEAST_SHARE = 0.1  # of the mean size; a smaller cluster is noise
 SHORTEST = 1e-300
 
 
@@ -31,7 +32,7 @@ class Options(NamedTuple):
     n_neighbors: int | None
     alpha: float
     n_pieces: int | None
-    min_cluster_size: float
+    min_cluster_size: int | None
 
 
 class Edges(NamedTuple):
@@ -62,11 +63,15 @@ def chameleon(X: np.ndarray, k: int, options: Options, n_threads: int) -> np.nda
     usual = min(max(n // PIECE_ROWS, LEAST_PIECES), MOST_PIECES, n // LEAST_PIECE_ROWS)
     usual = max(usual, PIECES_PER_CLUSTER * k)
     pieces = _pieces(rows, neighbors, min(options.n_pieces or usual, n), n_threads)
-    merges = [
-        *_merge_along_edges(*_edges_of(pieces, neighbors, lengths), options.alpha),
-        *_bridges(rows, pieces, n_threads),
-    ]
-    pairs = _noise_first(merges, np.bincount(pieces[leaves]), options.min_cluster_size)
+    # Unless told otherwise, a part of the graph that stands alone is no noise, however small.
+    least, least_alone = (
+        options.min_cluster_size or LEAST_SHARE * len(X) / k,
+        options.min_cluster_size or 0,
+    )
+    along = _merge_along_edges(*_edges_of(pieces, neighbors, lengths), options.alpha)
+    merges = [(a, b, least) for a, b in along]
+    merges += [(a, b, least_alone) for a, b in _bridges(rows, pieces, n_threads)]
+    pairs = _noise_first(merges, np.bincount(pieces[leaves]))
     return hierarchy.as_linkage(pairs, 1 / np.arange(len(pairs), 0, -1), pieces[leaves])
 
 
@@ -175,12 +180,12 @@ def _bridges(rows: np.ndarray, pieces: np.ndarray, n_threads: int) -> list[list[
     return pairs[np.argsort(lengths, kind="stable")].tolist()
 
 
-def _noise_first(merges: list, sizes: np.ndarray, least: float) -> np.ndarray:
+def _noise_first(merges: list[tuple[int, int, float]], sizes: np.ndarray) -> np.ndarray:
     """The merges that join two clusters. Those that take in a small one move to the front."""
     owners = np.arange(len(sizes))
     minor: list[tuple[int, int]] = []
     major: list[tuple[int, int]] = []
-    for a, b in merges:
+    for a, b, least in merges:
         if (kept := owners[a]) != (gone := owners[b]):
             (minor if min(sizes[kept], sizes[gone]) < least else major).append((a, b))
             sizes[kept] += sizes[gone]

@@ -16,6 +16,8 @@ from kmeans_fast.hierarchy._trees import numbered, top_nodes
 EARLY_SHARE, LEAST_EARLY_ROWS = 0.05, 3
 LATE_CLUSTERS = 3  # for each one that is wanted
 LEAST_LATE_SHARE = 0.1  # of the mean size
+# But a small cluster stays if this many rows are that many times nearer than any large one.
+ISLAND_ROWS, ISLAND_GAP = 8, 4
 
 
 class Options(NamedTuple):
@@ -58,9 +60,17 @@ class Clusters:
         self.pairs.append(pairs)
         self.heights.append(heights)
 
-    def without_small(self, alive: np.ndarray, least: float, k: int) -> np.ndarray:
+    def without_small(self, alive: np.ndarray, least: float, k: int, n_threads: int) -> np.ndarray:
         sizes = self.sizes[alive]
-        return alive[sizes >= min(least, np.sort(sizes)[-min(k, len(sizes))])]
+        stays = sizes >= min(least, np.sort(sizes)[-min(k, len(sizes))])
+        if not stays.all():
+            small, large = self.means[alive[~stays]], self.representatives(alive[stays])[0]
+            gaps = binding.nearest(small, self.points[large], 1, n_threads)[0][:, 0]
+            rank = min(ISLAND_ROWS, len(self.rows))
+            stays[~stays] = (
+                gaps > ISLAND_GAP * binding.nearest(small, self.rows, rank, n_threads)[0][:, -1]
+            )
+        return alive[stays]
 
     def representatives(self, alive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Their rows, and their clusters' places in `alive`."""
@@ -81,9 +91,11 @@ def cure(X: np.ndarray, sample: np.ndarray, k: int, options: Options, n_threads:
         )
     if options.remove_outliers:
         alive = clusters.merge(alive, max(n * EARLY_SHARE, LATE_CLUSTERS * k))
-        alive = clusters.without_small(alive, LEAST_EARLY_ROWS, k)
+        alive = clusters.without_small(alive, LEAST_EARLY_ROWS, k, n_threads)
         alive = clusters.merge(alive, LATE_CLUSTERS * k)
-        alive = clusters.without_small(alive, LEAST_LATE_SHARE * clusters.sizes[alive].mean(), k)
+        alive = clusters.without_small(
+            alive, LEAST_LATE_SHARE * clusters.sizes[alive].mean(), k, n_threads
+        )
     alive = clusters.merge(alive, k)
     chosen, places = clusters.representatives(alive)
     points = clusters.points[chosen] + origin

@@ -62,7 +62,8 @@ class Bisection(NamedTuple):
 
     def descend(self, X: Any, n_threads: int, first_row: int = 0) -> np.ndarray:
         """Each row's cluster, by the nearer of two centers at each split."""
-        sides = binding.assign(X, self.centers[len(self.splits) > 1 :][:2], n_threads, first_row)
+        top = self.centers[1:3] if len(self.splits) > 1 else self.centers
+        sides = binding.assign(X, top, n_threads, first_row)  # which also checks X
         nodes = np.zeros(len(X), np.int64)
         waiting = [] if self.splits[0] < 0 else _parts(1, np.arange(len(X)), sides)
         while waiting:
@@ -97,19 +98,23 @@ class Bisector:
         first = in_center_dtype(self.data.X[np.arange(1)], self.data.X)
         whole = Loop(1, 0, 0, None).run(open_stepper(self.data, 1), first)[0]
         self.centers, self.inertias = [whole.centers[0]], [whole.inertia]
-        queue = [(not whole.inertia, 0.0, 0)]
+        queue = [
+            (False, 0.0, 0)
+        ]  # whether it is known that the cluster cannot be split comes first
         while len(queue) < n_clusters:
             is_barren, _, node = heapq.heappop(queue)
             if is_barren:  # and so are all others: the new cluster stays empty
                 n_distinct = sum(len(rows) > 0 for rows in self.members.values())
                 self.concerns[too_few_rows(n_distinct, n_clusters)] = None
-            self._split(
-                node, self.centers[node][None].repeat(2, 0) if is_barren else self._fit(node)
-            )
+            centers = self.centers[node][None].repeat(2, 0) if is_barren else self._fit(node)
+            if centers is None:
+                heapq.heappush(queue, (True, -len(self.members[node]), node))
+                continue
+            self._split(node, centers)
             for child in range(len(self.centers) - 2, len(self.centers)):
-                size, inertia = len(self.members[child]), self.inertias[child]
-                score = size if by_size or not inertia else inertia
-                heapq.heappush(queue, (not inertia, -score, child))
+                size = len(self.members[child])
+                score = size if by_size or is_barren else self.inertias[child]
+                heapq.heappush(queue, (is_barren, -score, child))
         for concern in self.concerns:
             warn(concern)
 
@@ -125,11 +130,17 @@ class Bisector:
             self.centers.append(center)
             self.inertias.append(float(costs[places].sum()))
 
-    def _fit(self, node: int) -> np.ndarray:
+    def _fit(self, node: int) -> np.ndarray | None:
+        """Two centers, unless the cluster's rows cannot be told apart."""
         rows, weights = self.members[node], self.data.weights
         rows = rows if weights is None else rows[weights[rows] > 0]
         data = self.data._replace(selection=rows)
-        stepper = open_stepper(data, 2)
+        if len(rows) < 2:
+            return None
+        try:
+            stepper = open_stepper(data, 2)
+        except ValueError:  # X as a whole has passed, so these rows' distances underflow
+            return None
         seed = binding.seed_of_start(self.seed, node)
         results: list[KMeansResult] = [
             self.loop.run(stepper, draw_start(self.init, data, stepper, 2, seed, i).centers)[0]
@@ -137,7 +148,7 @@ class Bisector:
         ]
         best = min(results, key=lambda result: result.inertia)
         self.concerns |= dict.fromkeys(self.loop.concerns(best, 0))
-        return best.centers
+        return best.centers if best.sizes.all() else None
 
     def results(self) -> tuple[Bisection, np.ndarray, float, np.ndarray]:
         """The splits, the labels, the inertia, and the tree over the clusters."""

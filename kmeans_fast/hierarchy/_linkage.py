@@ -13,7 +13,8 @@ from kmeans_fast.hierarchy import _triangle
 from kmeans_fast.hierarchy._trees import check_rows, distinct_rows, inverse_of, sorted_tree
 
 METHODS = ("ward", *hierarchy.STORED_METHODS)
-SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+SYNONYMS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "matching": "hamming"}
+METRICS = (*binding.METRICS, "chebyshev", "precomputed", *_triangle.SCIPY_METRICS)
 ORDERED_ROWS = 32  # in a leaf of the k-d tree
 LEAST_ORDERED_ROWS = 1000  # fewer do not repay one
 
@@ -55,6 +56,11 @@ def linkage(
     geometry = _own_geometry(metric, p)
     if method == "ward" and geometry != EUCLIDEAN:
         raise ValueError(f"Ward's method takes only the euclidean metric, not {metric!r}.")
+    if metric != "precomputed" and getattr(X, "ndim", 2) == 1:
+        raise ValueError(
+            'X must be 2-D. For condensed distances, pass metric="precomputed"; for one column of '
+            "values, reshape it with .reshape(-1, 1)."
+        )
     if geometry is None:
         values, offsets = _triangle.given(X) if metric == "precomputed" else _triangle.of(X, metric)
         n = len(offsets)
@@ -73,21 +79,19 @@ def linkage(
     if method == "ward":
         pairs, heights = hierarchy.ward_merges(near_origin(X, distinct), sizes, n_threads)
     elif method == "single":
-        rows = (
-            X if X.shape[1] > hierarchy.MAX_BOXED_COLUMNS and len(sizes) == len(X) else X[distinct]
-        )
+        rows = X if np.array_equal(distinct, np.arange(len(X))) else X[distinct]
         pairs, heights = hierarchy.spanning_tree(as_measured(rows, geometry, n_threads), n_threads)
         heights = heights * heights / 2 if geometry.metric == "cosine" else heights
     else:
         triangle = _triangle.measured(X, distinct, geometry, n_threads)
         pairs, heights = hierarchy.stored_merges(*triangle, sizes, method, n_threads)
-    return sorted_tree(pairs, heights / (X.shape[1] if metric == "hamming" else 1), leaves)
+    return sorted_tree(pairs, heights / (X.shape[1] if geometry.metric == "hamming" else 1), leaves)
 
 
 def _own_geometry(metric: Any, p: Any) -> Geometry | None:
-    if not (isinstance(metric, str) or callable(metric)):
-        raise TypeError(f"metric must be a name or a callable, not {metric!r}.")
-    metric = SYNONYMS.get(metric, metric) if isinstance(metric, str) else metric
+    if not callable(metric):
+        check_choice(metric, "metric", (*METRICS, *SYNONYMS))
+        metric = SYNONYMS.get(metric, metric)
     if metric in binding.METRICS:
         return check_geometry(metric, p)
     if p != 2:
@@ -113,7 +117,7 @@ def exact_origin(X: np.ndarray) -> np.ndarray:
     """A point near the rows that can be subtracted from each without rounding.
 
     That holds, by Sterbenz's lemma, in the columns whose values are all within a factor of two.
-    The others are near zero already.
+    The others stay where they are.
     """
     low, high = X.min(axis=0).astype(FLOAT64), X.max(axis=0).astype(FLOAT64)
     return np.where(high - low <= np.minimum(abs(low), abs(high)), low, 0)

@@ -38,7 +38,9 @@ def sorted_tree(pairs: np.ndarray, heights: np.ndarray, leaves: np.ndarray) -> n
 
 def as_tree(tree: Any) -> np.ndarray:
     """A checked linkage matrix, or that of a fitted model."""
-    tree = as_array(tree.linkage_ if hasattr(tree, "fit") else tree, "tree")
+    if hasattr(tree, "fit") and (tree := getattr(tree, "linkage_", None)) is None:
+        raise ValueError("tree is a model without linkage_: it is not fitted, or builds no tree.")
+    tree = as_array(tree, "tree")
     if tree.ndim != 2 or tree.shape[1] != 4 or tree.dtype.kind not in "iuf":
         raise ValueError(f"tree must be a linkage matrix of 4 columns, not of shape {tree.shape}.")
     children, n = tree[:, :2], len(tree) + 1

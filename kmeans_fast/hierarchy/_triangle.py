@@ -12,28 +12,33 @@ import numpy as np
 from kmeans_fast._arrays import FLOAT64, as_matrix
 from kmeans_fast._core import binding
 from kmeans_fast._geometry import Geometry, as_measured
-from kmeans_fast._hardware import spare_memory_for
+from kmeans_fast._hardware import check_fits
 from kmeans_fast.hierarchy._trees import check_rows
 
 STRIP_ROWS = 256  # enough for eight threads; half of a square of them is wasted in each strip
 LARGEST = np.finfo(np.float64).max / 2  # so that no difference overflows
 
+SCIPY_METRICS = tuple(
+    "braycurtis canberra correlation dice jaccard jensenshannon mahalanobis rogerstanimoto "
+    "russellrao seuclidean sokalsneath sqeuclidean yule".split()
+)
+
 Triangle = tuple[np.ndarray, np.ndarray]
 
 
-def check_fits(n: int, size: int) -> None:
-    if 0 < (spare := spare_memory_for(size)) < size:
-        raise MemoryError(
-            f"The distances between {n:,} rows would take {size / 1e9:,.1f} GB, and "
-            f'{spare / 1e9:,.1f} GB are free. The methods "ward" and "single" (in the library\'s '
-            "own metrics) take linear memory, as do divisive, BisectingKMeans and Birch."
-        )
+def check_room(n: int, size: int) -> None:
+    check_fits(
+        size,
+        f"The distances between {n:,} rows",
+        'The methods "ward" and "single" (in the library\'s own metrics) take linear memory, as do '
+        "divisive, BisectingKMeans and Birch.",
+    )
 
 
 def _allocate(n: int, step: int) -> tuple[Triangle, Iterator[tuple[int, np.ndarray]]]:
     """Also each strip, with its first row."""
     check_rows(n, least=1)
-    check_fits(n, 4 * n * (n + step))
+    check_room(n, 4 * n * (n + step))
     firsts = np.arange(n) // step * step
     ends = np.cumsum(n - firsts)
     values = np.empty(ends[-1])
@@ -73,7 +78,15 @@ def of(X: Any, metric: Any) -> Triangle:
     if metric == "seuclidean":  # cdist would take these from the rows that it is given
         options["V"] = X.var(axis=0, ddof=1)
     elif metric == "mahalanobis":
-        options["VI"] = np.linalg.inv(np.atleast_2d(np.cov(X.T)))
+        covariance = np.atleast_2d(np.cov(X.T))
+        scales = np.sqrt(covariance.diagonal())
+        if not scales.all() or np.linalg.matrix_rank(covariance / np.outer(scales, scales)) < len(
+            scales
+        ):
+            raise ValueError(
+                'The covariance of X is singular, so metric="mahalanobis" is undefined.'
+            )
+        options["VI"] = np.linalg.inv(covariance)
     for i, strip in strips:
         cdist(X[i : i + 1], X[i:], metric, out=strip, **options)
         _check_finite(strip[0], i, "The metric")

@@ -164,6 +164,8 @@ cdef void merge_scattered(Scattered* s, int64_t a, int64_t b) noexcept nogil:
 
 cdef void merge_down_to(Scattered* s, int64_t n_left, Merges* merges) noexcept nogil:
     cdef int64_t i, slot, n_queued = s.n_alive
+    if s.job.status:
+        return
     for i in range(n_queued):
         slot = s.alive[i]
         s.nearest[slot], s.sizes_seen[slot], s.keys[i] = slot, -1, 0
@@ -189,16 +191,22 @@ def merge_representatives(clusters, int64_t[::1] alive, int64_t n_left):
     cdef int64_t[::1] sizes = clusters.sizes
     cdef int64_t[:, ::1] chosen = clusters.chosen
     cdef int64_t n = sizes.shape[0], most = chosen.shape[1]
-    cdef int64_t[:, ::1] integers = np.empty((4, max(n, 2 * most)), np.int64)
-    cdef double[:, ::1] doubles = np.empty((3, max(n, 4 * most)))
     cdef Merges merges
     arrays = new_merges(alive.shape[0] - n_left, &merges)
     cdef Job job = open_job(1, 0)
     cdef Scattered s = Scattered(
-        &job, rows_of(clusters.rows), rows_of(clusters.points), rows_of(clusters.means), &sizes[0],
-        &chosen[0, 0], most, clusters.shrink, clusters.column, &alive[0], alive.shape[0],
-        &doubles[0, 0], 0, &integers[0, 0], &integers[1, 0], &integers[2, 0], &doubles[1, 0],
-        &doubles[2, 0], &integers[3, 0])
+        job=&job, X=rows_of(clusters.rows), points=rows_of(clusters.points),
+        means=rows_of(clusters.means), sizes=&sizes[0], chosen=&chosen[0, 0], most=most,
+        shrink=clusters.shrink, column=clusters.column, alive=&alive[0], n_alive=alive.shape[0],
+        radii=<double*>allocate(&job, n * sizeof(double)),
+        largest_radius=0,
+        nearest=<int64_t*>allocate(&job, n * sizeof(int64_t)),
+        sizes_seen=<int64_t*>allocate(&job, n * sizeof(int64_t)),
+        queue=<int64_t*>allocate(&job, n * sizeof(int64_t)),
+        keys=<double*>allocate(&job, n * sizeof(double)),
+        gaps=<double*>allocate(&job, 4 * most * sizeof(double)),
+        candidates=<int64_t*>allocate(&job, 2 * most * sizeof(int64_t)),
+    )
     with nogil:
         merge_down_to(&s, n_left, &merges)
     close_and_check(&job)
