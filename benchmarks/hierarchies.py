@@ -128,7 +128,7 @@ def cure() -> Table:
     for name in ("cure_t0", "cure_t1", "cure_t2"):
         X, truth = _labeled(name)
         k = int(truth.max()) + 1
-        ours, labels = timed(partial(kmeans_fast.Cure(k).fit_predict, X))
+        ours, labels = timed(partial(kmeans_fast.Cure(k).fit_predict, X), 1)
         theirs, peer = timed(partial(lambda rows, k: their_cure(rows, k).process(), X.tolist(), k))
         found = np.empty(len(X))
         for label, members in enumerate(peer.get_clusters()):

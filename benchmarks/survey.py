@@ -6,6 +6,7 @@ The rows are a mixture of Gaussians of unequal sizes and spreads. Times are in m
 """
 
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,7 +18,7 @@ import pandas as pd
 import scipy.cluster.hierarchy as scipy_hierarchy
 from race import starting_centers
 from sklearn import cluster, metrics, neighbors
-from timing import figure, timed
+from timing import best_times, figure
 
 import kmeans_fast as kf
 from kmeans_fast import hierarchy, reference
@@ -145,12 +146,17 @@ def cases() -> Iterator[tuple[str, str, Callable[[], Calls]]]:
             yield name, f"{n:,} x {d}", make
 
 
+def best_alone(call: Callable[[], Any]) -> float:
+    time.sleep(0.15)  # for another library's threads to stop spinning
+    return best_times(call, seconds=0.1)[0]
+
+
 def main(wanted: list[str]) -> None:
     warnings.simplefilter("ignore")
     rows = []
     for name, title, make in cases():
         if not wanted or any(part in name for part in wanted):
-            times = {who: timed(call, 0.08, 0.02)[0] for who, call in make().items()}
+            times = {who: best_alone(call) for who, call in make().items()}
             ours = times.pop(next(iter(times)))
             peer = min(times, key=times.__getitem__)
             cells = f"`{name}`", title, figure(ours), peer, figure(times[peer])

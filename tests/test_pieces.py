@@ -188,7 +188,7 @@ def test_a_memory_map_larger_than_the_memory_limit(tmp_path):
     """
     inertia, refusal = run_python(code).splitlines()
     assert float(inertia) == quiet_kmeans(rows, 30, init="first", max_iter=3).inertia
-    assert refusal.startswith("A copy of X would take 153,600,000 bytes")
+    assert refusal.startswith("A copy of X would take 0.15 GB")
 
 
 @pytest.mark.parametrize(

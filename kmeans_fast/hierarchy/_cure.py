@@ -41,7 +41,8 @@ class Clusters:
 
     def __init__(self, rows: np.ndarray, options: Options) -> None:
         self.rows, self.shrink = rows, options.shrink
-        self.column = int(rows.std(axis=0).argmax())  # that searches sweep along
+        widest = np.argsort(-np.ptp(rows, axis=0), kind="stable")[:2]
+        self.column, self.across = widest[[0, -1]]  # by which searches rule clusters out
         self.means = rows.copy()
         self.points = rows.copy()  # by row: where it stands as a representative
         self.sizes = np.ones(len(rows), np.int64)
@@ -104,7 +105,7 @@ def cure(X: np.ndarray, sample: np.ndarray, k: int, options: Options, n_threads:
     # The dropped clusters hang above the root, where they vanish from the tree for lack of rows.
     n_merges = sum(map(len, clusters.heights))
     root = clusters.merge(alive, 1)
-    dropped = np.setdiff1d(np.arange(n), np.append(np.concatenate(clusters.pairs)[:, 1], root))
+    dropped = np.flatnonzero((clusters.sizes > 0) & (np.arange(n) != root))
     clusters.note(np.column_stack([root.repeat(len(dropped)), dropped]), np.zeros(len(dropped)))
     pairs = np.concatenate(clusters.pairs)
     heights = np.maximum.accumulate(np.concatenate(clusters.heights))
@@ -123,5 +124,5 @@ def cure(X: np.ndarray, sample: np.ndarray, k: int, options: Options, n_threads:
         hierarchy.as_linkage(pairs, heights, leaves),
         points,
         labels[len(X) :],
-        np.sort(sample[~np.isin(tops, tops[alive])]),
+        np.sort(sample[np.isin(tops, tops[dropped], kind="table")]),
     )

@@ -71,7 +71,9 @@ class Bisection(NamedTuple):
             if (first := 2 * self.splits[node] + 1) < 0:
                 nodes[rows] = node
                 continue
-            sides = nearest_one(X, self.centers[first : first + 2], n_threads, rows)[1]
+            pair, sides = self.centers[first : first + 2], np.zeros(len(rows), np.int32)
+            if (pair[0] != pair[1]).any():
+                sides = nearest_one(X, pair, n_threads, rows)[1]
             waiting += _parts(first, rows, sides)
         labels = np.empty(len(self.splits), np.int32)
         labels[self.clusters] = np.arange(len(self.clusters))
@@ -106,11 +108,15 @@ class Bisector:
             if is_barren:  # and so are all others: the new cluster stays empty
                 n_distinct = sum(len(rows) > 0 for rows in self.members.values())
                 self.concerns[too_few_rows(n_distinct, n_clusters)] = None
-            centers = self.centers[node][None].repeat(2, 0) if is_barren else self._fit(node)
-            if centers is None:
+                self._add(self.centers[node], self.members[node], self.inertias[node])
+                self._add(self.centers[node], self.members[node][:0], 0)
+            elif (centers := self._fit(node)) is not None:
+                self._split(self.members[node], centers)
+            else:
                 heapq.heappush(queue, (True, -len(self.members[node]), node))
                 continue
-            self._split(node, centers)
+            self.parents.append(node)
+            del self.members[node]
             for child in range(len(self.centers) - 2, len(self.centers)):
                 size = len(self.members[child])
                 score = size if by_size or is_barren else self.inertias[child]
@@ -118,17 +124,18 @@ class Bisector:
         for concern in self.concerns:
             warn(concern)
 
-    def _split(self, node: int, centers: np.ndarray) -> None:
+    def _add(self, center: np.ndarray, rows: np.ndarray, inertia: float) -> None:
+        self.members[len(self.centers)] = rows
+        self.centers.append(center)
+        self.inertias.append(inertia)
+
+    def _split(self, rows: np.ndarray, centers: np.ndarray) -> None:
         X, weights, _, n_threads, _ = self.data
-        rows = self.members.pop(node)
         distances, sides = nearest_one(X, centers, n_threads, rows)
         costs = np.square(distances) if weights is None else np.square(distances) * weights[rows]
-        self.parents.append(node)
         for side, center in enumerate(centers):
             places = np.flatnonzero(sides == side)
-            self.members[len(self.centers)] = rows[places]
-            self.centers.append(center)
-            self.inertias.append(float(costs[places].sum()))
+            self._add(center, rows[places], float(costs[places].sum()))
 
     def _fit(self, node: int) -> np.ndarray | None:
         """Two centers, unless the cluster's rows cannot be told apart."""

@@ -21,6 +21,7 @@ ctypedef struct Scattered:
     int64_t most
     double shrink
     int64_t column
+    int64_t across  # the next widest column, if there is one
     int64_t* alive  # in the order of that column
     int64_t n_alive
     double* radii  # by slot: from the mean to its farthest representative
@@ -39,16 +40,21 @@ cdef inline Rows representatives(const Scattered* s, int64_t slot) noexcept nogi
     return points
 
 
-cdef double gap_between(Scattered* s, int64_t a, int64_t b) noexcept nogil:
+cdef double gap_below(Scattered* s, int64_t a, int64_t b, double least) noexcept nogil:
+    """The least distance between their representatives, or `least` if that is less."""
+    if s.sizes[a] < s.sizes[b]:
+        a, b = b, a
     cdef Rows many = representatives(s, a), few = representatives(s, b)
-    cdef double least = INFINITY
+    cdef double* to_mean = s.gaps + s.most
+    cdef double reach
     cdef int64_t i
-    if many.n < few.n:
-        many, few = few, many
+    costs_to(s.job, &few, &s.means, a, to_mean)
     for i in range(few.n):
-        costs_to(s.job, &many, &few, i, s.gaps)
-        least = min(least, s.gaps[place_of_least(s.gaps, many.n)])
-    return sqrt(least)
+        reach = (least + s.radii[a]) * BALL_ROOM
+        if to_mean[i] < reach * reach:
+            costs_to(s.job, &many, &few, i, s.gaps)
+            least = min(least, sqrt(s.gaps[place_of_least(s.gaps, many.n)]))
+    return least
 
 
 cdef inline double position(const Scattered* s, int64_t slot) noexcept nogil:
@@ -80,26 +86,43 @@ cdef void put_in(Scattered* s, int64_t slot) noexcept nogil:
     s.n_alive += 1
 
 
+cdef inline double squared_reach(
+    const Scattered* s, int64_t a, int64_t b, double least
+) noexcept nogil:
+    """If their means are this far apart, no representatives are nearer than `least`."""
+    return ((least + s.radii[a] + s.radii[b]) * BALL_ROOM) ** 2
+
+
 cdef double search_places(
     Scattered* s, int64_t slot, int64_t start, int64_t stop, double least
 ) noexcept nogil:
-    """Up to SWEPT of them, the nearest mean first."""
+    """Up to SWEPT of them: those that two columns do not rule out, the nearest mean first."""
+    cdef const double* own = <const double*>row_at(&s.means, slot)
+    cdef const double* mean
     cdef Rows means = s.means
     cdef double costs[SWEPT]
-    cdef double height, reach
-    cdef int64_t i, turn, first
-    means.selection, means.n = s.alive + start, stop - start
+    cdef int64_t others[SWEPT]
+    cdef double height, along, across
+    cdef int64_t i, count = 0
+    for i in range(start, stop):
+        others[count] = s.alive[i]
+        mean = <const double*>(s.means.data + s.alive[i] * s.means.stride)
+        along, across = mean[s.column] - own[s.column], mean[s.across] - own[s.across]
+        count += along * along + (across * across if s.across != s.column else 0) < (
+            squared_reach(s, slot, s.alive[i], least))
+    if not count:
+        return least
+    means.selection, means.n = &others[0], count
     costs_to(s.job, &means, &s.means, slot, costs)
-    first = place_of_least(costs, means.n)
-    for turn in range(means.n):
-        i = first if turn == 0 else 0 if turn == first else turn
-        reach = (least + s.radii[slot] + s.radii[means.selection[i]]) * BALL_ROOM
-        if costs[i] < reach * reach:
+    i = place_of_least(costs, count)
+    costs[0], costs[i], others[0], others[i] = costs[i], costs[0], others[i], others[0]
+    for i in range(count):
+        if costs[i] < squared_reach(s, slot, others[i], least):
             height = sqrt(costs[i])  # between two single rows
-            if s.sizes[slot] + s.sizes[means.selection[i]] > 2:
-                height = gap_between(s, slot, means.selection[i])
+            if s.sizes[slot] + s.sizes[others[i]] > 2:
+                height = gap_below(s, slot, others[i], least)
             if height < least:
-                least, s.nearest[slot] = height, means.selection[i]
+                least, s.nearest[slot] = height, others[i]
     return least
 
 
@@ -131,32 +154,42 @@ cdef void measure_radius(Scattered* s, int64_t slot) noexcept nogil:
     s.largest_radius = max(s.largest_radius, s.radii[slot])
 
 
-cdef void merge_scattered(Scattered* s, int64_t a, int64_t b) noexcept nogil:
-    """Choose among both clusters' rows: the farthest from the mean, then from those chosen."""
-    cdef Rows rows = s.X, of_a = representatives(s, a), of_b = representatives(s, b)
-    cdef double* mean = <double*>row_at(&s.means, a)
+cdef void choose_scattered(Scattered* s, int64_t slot, int64_t count) noexcept nogil:
+    """Among the candidates: the farthest from the mean, and then from those that are chosen."""
+    cdef Rows rows = s.X
+    cdef int64_t* chosen = s.chosen + slot * s.most
     cdef double* closeness = s.gaps + 2 * s.most  # negated, so that the farthest is the least
-    cdef double* point
-    cdef int64_t i, j, row
-    memcpy(s.candidates, of_a.selection, of_a.n * sizeof(int64_t))
-    memcpy(s.candidates + of_a.n, of_b.selection, of_b.n * sizeof(int64_t))
-    rows.selection, rows.n = s.candidates, of_a.n + of_b.n
-    take_out(s, a)
-    take_out(s, b)
-    s.sizes[a] += s.sizes[b]
-    pull_toward(mean, <double*>row_at(&s.means, b), s.sizes[b] / <double>s.sizes[a], rows.d)
-    costs_to(s.job, &rows, &s.means, a, s.gaps)
-    for i in range(min(rows.n, s.most)):
+    cdef int64_t i, j
+    if count <= s.most:
+        memcpy(chosen, s.candidates, count * sizeof(int64_t))
+        return
+    rows.selection, rows.n = s.candidates, count
+    costs_to(s.job, &rows, &s.means, slot, s.gaps)
+    for i in range(s.most):
         for j in range(rows.n):
             closeness[j] = -s.gaps[j] if i < 2 else max(closeness[j], -s.gaps[j])
         j = place_of_least(closeness, rows.n)
-        row = s.chosen[a * s.most + i] = s.candidates[j]
+        chosen[i] = s.candidates[j]
         rows.n -= 1
         s.candidates[j], closeness[j] = s.candidates[rows.n], closeness[rows.n]
-        costs_to(s.job, &rows, &s.X, row, s.gaps)
-        point = <double*>row_at(&s.points, row)
-        memcpy(point, row_at(&s.X, row), row_bytes(&s.X))
-        pull_toward(point, mean, s.shrink, rows.d)
+        costs_to(s.job, &rows, &s.X, chosen[i], s.gaps)
+
+
+cdef void merge_scattered(Scattered* s, int64_t a, int64_t b) noexcept nogil:
+    cdef Rows of_a = representatives(s, a), of_b = representatives(s, b)
+    cdef double* mean = <double*>row_at(&s.means, a)
+    cdef int64_t i
+    memcpy(s.candidates, of_a.selection, of_a.n * sizeof(int64_t))
+    memcpy(s.candidates + of_a.n, of_b.selection, of_b.n * sizeof(int64_t))
+    take_out(s, a)
+    take_out(s, b)
+    s.sizes[a] += s.sizes[b]
+    pull_toward(mean, <double*>row_at(&s.means, b), s.sizes[b] / <double>s.sizes[a], s.X.d)
+    choose_scattered(s, a, of_a.n + of_b.n)
+    of_a = representatives(s, a)
+    for i in range(of_a.n):
+        memcpy(<char*>row_at(&of_a, i), row_at(&s.X, of_a.selection[i]), row_bytes(&s.X))
+        pull_toward(<double*>row_at(&of_a, i), mean, s.shrink, s.X.d)
     s.sizes[b] = 0
     put_in(s, a)
     measure_radius(s, a)
@@ -197,7 +230,8 @@ def merge_representatives(clusters, int64_t[::1] alive, int64_t n_left):
     cdef Scattered s = Scattered(
         job=&job, X=rows_of(clusters.rows), points=rows_of(clusters.points),
         means=rows_of(clusters.means), sizes=&sizes[0], chosen=&chosen[0, 0], most=most,
-        shrink=clusters.shrink, column=clusters.column, alive=&alive[0], n_alive=alive.shape[0],
+        shrink=clusters.shrink, column=clusters.column, across=clusters.across,
+        alive=&alive[0], n_alive=alive.shape[0],
         radii=<double*>allocate(&job, n * sizeof(double)),
         largest_radius=0,
         nearest=<int64_t*>allocate(&job, n * sizeof(int64_t)),

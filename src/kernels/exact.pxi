@@ -5,6 +5,7 @@ cdef enum:
     PARTS = ACCUMULATORS // DLANES
     AT_ONCE = DLANES  # distances computed together: they hide each other's latency, and fill a vd
     HALF = AT_ONCE // 2
+    SWEPT_VALUES = 2048  # of the centers that a block meets row by row, and so writes in order
 
 # Rows to measure between, two by two.
 ctypedef struct Pairs:
@@ -186,26 +187,28 @@ cdef bint all_distances(
     cdef vd sums[AT_ONCE]
     cdef double roots[AT_ONCE]
     cdef vd squared, total = vd_splat(0)
-    cdef int64_t start, at, k = centers.n, d = rows.d, width = round_up(d, PADDING)
+    cdef int64_t sweep, start, at, k = centers.n, d = rows.d, width = round_up(d, PADDING)
+    cdef int64_t sweep_size = round_up(ceil_div(SWEPT_VALUES, width), HALF)
     cdef int r, i, size = block_size(rows, first)
     for r in range(size):
         read_row(rows, first + r, scratch + r * width)
-    for start from 0 <= start < k by HALF:
-        for i in range(AT_ONCE):
-            group[i] = row_at(centers, min(start + i % HALF, k - 1))
+    for sweep from 0 <= sweep < k by sweep_size:
         for r in range(0, size, 2):
             for i in range(AT_ONCE):
                 two_rows[i] = <const char*>(scratch + min(r + i // HALF, size - 1) * width)
-            sum_squares(two_rows, F64, group, F64, NULL, AT_ONCE, d, sums)
-            squared = vd_sums(sums)
-            total = total + squared
-            vd_store(roots, vd_sqrt(squared))
-            for i in range(min(size - r, 2)):
-                at = (r + i) * k + start
-                if start + HALF <= k:
-                    store_values(roots + i * HALF, HALF, out, dtype, at)
-                else:
-                    store_values(roots + i * HALF, <int>(k - start), out, dtype, at)
+            for start from sweep <= start < min(sweep + sweep_size, k) by HALF:
+                for i in range(AT_ONCE):
+                    group[i] = centers.data + min(start + i % HALF, k - 1) * centers.stride
+                sum_squares(two_rows, F64, group, F64, NULL, AT_ONCE, d, sums)
+                squared = vd_sums(sums)
+                total = total + squared
+                vd_store(roots, vd_sqrt(squared))
+                for i in range(min(size - r, 2)):
+                    at = (r + i) * k + start
+                    if start + HALF <= k:
+                        store_values(roots + i * HALF, HALF, out, dtype, at)
+                    else:
+                        store_values(roots + i * HALF, <int>(k - start), out, dtype, at)
     return is_suspect(vd_sum(total))
 
 
