@@ -129,7 +129,9 @@ def cure() -> Table:
         X, truth = _labeled(name)
         k = int(truth.max()) + 1
         ours, labels = timed(partial(kmeans_fast.Cure(k).fit_predict, X), 1)
-        theirs, peer = timed(partial(lambda rows, k: their_cure(rows, k).process(), X.tolist(), k))
+        theirs, peer = timed(
+            partial(lambda rows, k: their_cure(rows, k).process(), X.tolist(), k), 1
+        )
         found = np.empty(len(X))
         for label, members in enumerate(peer.get_clusters()):
             found[members] = label

@@ -40,7 +40,14 @@ class DaskPieces(Pieces):
         self.rows = self.lazy
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(self.rows[indices].compute())
+        """A task for each chunk that has some. Indexing the array would take three."""
+        order, edges = np.argsort(indices), np.cumsum((0, *self.rows.chunks[0]))
+        parts = np.split(indices[order], indices[order].searchsorted(edges[1:-1]))
+        chunks = self.rows.to_delayed(optimize_graph=False)[:, 0]
+        found = dask.compute(*(chunks[i][p - edges[i]] for i, p in enumerate(parts) if len(p)))
+        taken = np.empty((len(indices), self.shape[1]), self.dtype)
+        taken[order] = np.concatenate([taken[:0], *found])
+        return taken
 
     def begin_fit(self, weights: np.ndarray | None) -> None:
         super().begin_fit(None)
