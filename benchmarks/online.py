@@ -96,7 +96,8 @@ def streams() -> Table:
             )
             kinds = (kmeans_fast.MiniBatchKMeans, cluster.MiniBatchKMeans)
             (ours, model), (theirs, peer) = (
-                timed(partial(_feed, kind, rows, k, size)) for kind in kinds
+                timed(partial(_feed, kind, rows, k, size), seconds)
+                for kind, seconds in zip(kinds, (2, 2) if size > 1 else (0.5, 0), strict=True)
             )
             excess = f"{peer.score(X) / model.score(X) - 1:+.1%}"
             yield [name, k, f"{size:,}", f"{len(rows) // size:,}", *versus(ours, theirs), excess]

@@ -24,7 +24,7 @@ from kmeans_fast._warnings import collect_warnings
 
 # A review is due once the weight has grown this many times, or once new rows have cost this much
 # more than rows like the old ones would have, relative to the inertia at the last review.
-REVIEW_GROWTH, REVIEW_SURPRISE = 4, 0.1
+REVIEW_GROWTH, REVIEW_SURPRISE = 8, 0.1
 REVIEW_ITERATIONS = 10
 LEAST_NEW_SAMPLES = 8  # that the reservoir should have of the rows since the last review
 HELD_OUT = 4  # one row in so many judges a new clustering, when the reservoir is only a sample
