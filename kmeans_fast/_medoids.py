@@ -140,13 +140,9 @@ def fit_medoids(
             start = problem.draw_start(init, k, start_seed) if given is None else given
             found = problem.evaluate(*problem.improve(start, max_iter))
         else:
-            start = (
-                best.indices
-                if best
-                else problem.draw_start(init, k, seed)
-                if given is None
-                else given
-            )
+            start = best.indices if best else given
+            if start is None:
+                start = problem.draw_start(init, k, seed)
             rows = np.flatnonzero(problem.weights)
             drawn = np.random.default_rng(start_seed).choice(
                 rows, min(sample_size, len(rows)), False

@@ -100,9 +100,8 @@ class Bisector:
         first = in_center_dtype(self.data.X[np.arange(1)], self.data.X)
         whole = Loop(1, 0, 0, None).run(open_stepper(self.data, 1), first)[0]
         self.centers, self.inertias = [whole.centers[0]], [whole.inertia]
-        queue = [
-            (False, 0.0, 0)
-        ]  # whether it is known that the cluster cannot be split comes first
+        # A barren cluster, whose rows cannot be told apart, goes behind all others.
+        queue = [(False, 0.0, 0)]
         while len(queue) < n_clusters:
             is_barren, _, node = heapq.heappop(queue)
             if is_barren:  # and so are all others: the new cluster stays empty

@@ -27,6 +27,8 @@ cdef inline void tile(
     cdef const int32_t* words
     cdef const Code* codes[TILE_CENTERS]
     cdef vi totals[TILE_CENTERS][2]
+    cdef vf sums[TILE_CENTERS][2]  # carries floats from word to word; casts would cost moves
+    cdef bint in_floats = FLOAT32 <= kind < UNEQUAL_BITS
     cdef vi center
     cdef vf value
     cdef float p = <float>book.centers.p
@@ -39,6 +41,7 @@ cdef inline void tile(
         for c in range(size):
             for v in range(2):
                 totals[c][v] = vi_splat(codes[c].bias if kind == INT8 else 0)
+                sums[c][v] = vf_splat(0)
         for w in range(book.n_words):
             for v in range(PREFETCHES):
                 prefetch(lookahead.start, 2)
@@ -47,13 +50,16 @@ cdef inline void tile(
                 center = vi_splat((<const int32_t*>(codes[c] + 1))[w])
                 for v in range(2):
                     totals[c][v] = accumulate(
-                        kind, p, totals[c][v], vi_load(words + w * BLOCK + v * LANES), center)
+                        kind, p, vf_as_ints(sums[c][v]) if in_floats else totals[c][v],
+                        vi_load(words + w * BLOCK + v * LANES), center)
+                    sums[c][v] = vi_as_floats(totals[c][v])
         for c in range(size):
             for v in range(2):
                 if kind == FLOAT32:
-                    value = vi_as_floats(totals[c][v])
+                    value = sums[c][v]
                 elif kind > FLOAT32:
-                    value = score_of_norm(kind, p, totals[c][v])
+                    value = score_of_norm(
+                        kind, p, vf_as_ints(sums[c][v]) if in_floats else totals[c][v])
                 else:
                     value = vi_to_floats(totals[c][v]) * vf_load(block.step + lane + v * LANES)
                     value = vf_fma(
@@ -103,11 +109,21 @@ cdef inline void score_as(
         vf_store(scores.best + v * LANES, best[v])
 
 
-cdef void score(
+cdef void score_squares(
     const Block* block, const Codebook* book, Scores* scores, Lookahead lookahead
 ) noexcept nogil:
-    """Score a block against its work list, and note each row's best score."""
-    cdef int kind = <int>book.precision if has_squared_costs(&book.centers) else tile_kind(book)
+    if book.precision == INT8:
+        score_as(INT8, block, book, scores, lookahead)
+    elif book.precision == INT16:
+        score_as(INT16, block, book, scores, lookahead)
+    else:
+        score_as(FLOAT32, block, book, scores, lookahead)
+
+
+cdef void score_norms(
+    const Block* block, const Codebook* book, Scores* scores, Lookahead lookahead
+) noexcept nogil:
+    cdef int kind = tile_kind(book)
     if kind == SUM_OF_MAGNITUDES:
         score_as(SUM_OF_MAGNITUDES, block, book, scores, lookahead)
     elif kind == LARGEST_MAGNITUDE:
@@ -116,11 +132,19 @@ cdef void score(
         score_as(SUM_OF_POWERS, block, book, scores, lookahead)
     elif kind == UNEQUAL_VALUES:
         score_as(UNEQUAL_VALUES, block, book, scores, lookahead)
-    elif kind == UNEQUAL_BITS:
-        score_as(UNEQUAL_BITS, block, book, scores, lookahead)
-    elif kind == INT8:
-        score_as(INT8, block, book, scores, lookahead)
-    elif kind == INT16:
-        score_as(INT16, block, book, scores, lookahead)
     else:
-        score_as(FLOAT32, block, book, scores, lookahead)
+        score_as(UNEQUAL_BITS, block, book, scores, lookahead)
+
+
+# Called through pointers so that they stay apart. In one function with the norms, gcc spills the
+# centers' addresses in the integer tiles, which then take a fifth longer.
+ctypedef void (*Scorer)(const Block*, const Codebook*, Scores*, Lookahead) noexcept nogil
+cdef Scorer scorers[2]
+scorers[:] = [score_norms, score_squares]
+
+
+cdef void score(
+    const Block* block, const Codebook* book, Scores* scores, Lookahead lookahead
+) noexcept nogil:
+    """Score a block against its work list, and note each row's best score."""
+    scorers[has_squared_costs(&book.centers)](block, book, scores, lookahead)
