@@ -79,7 +79,7 @@ def test_customers(tmp_path):
 
 def test_shapes(tmp_path):
     example("shapes.py", tmp_path)
-    assert Image.open(tmp_path / "shapes.png").size == (1170, 666)
+    assert np.asarray(Image.open(tmp_path / "shapes.png")).shape[:2] == (666, 1170)
 
 
 def test_the_api_page_has_every_public_name():
