@@ -140,9 +140,8 @@ def fit_medoids(
             start = problem.draw_start(init, k, start_seed) if given is None else given
             found = problem.evaluate(*problem.improve(start, max_iter))
         else:
-            start = best.indices if best else given
-            if start is None:
-                start = problem.draw_start(init, k, seed)
+            known = best.indices if best else given
+            start = problem.draw_start(init, k, seed) if known is None else known
             rows = np.flatnonzero(problem.weights)
             drawn = np.random.default_rng(start_seed).choice(
                 rows, min(sample_size, len(rows)), False

@@ -91,6 +91,10 @@ class Analysis(_Data):
 
 
 class Hierarchies(_Data):
+    def setup(self) -> None:
+        super().setup()
+        kmeans_fast.Birch()  # imports scikit-learn
+
     def time_ward(self) -> None:
         kmeans_fast.hierarchy.linkage(self.X[:10_000])
 
