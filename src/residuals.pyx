@@ -7,12 +7,16 @@ from kmeans_fast cimport KMF_OVERFLOW
 from kmeans_fast._core.heap cimport sift_down
 from kmeans_fast._core.job cimport allocate, fail, poll, release, run
 from kmeans_fast._core.structs cimport (
-    BLOCK, PADDING, block_size, ceil_div, index_of, round_up, row_at, row_bytes, store_row,
+    BLOCK, PADDING, block_size, ceil_div, index_of, prefetch_range, round_up, row_at, row_bytes,
+    store_row,
 )
 
 
 cdef extern from *:
     const double SAME_DIRECTION "0x1p-44"  # a cosine cost that rounding to float32 can account for
+
+cdef enum:
+    MAX_FETCHED_ROW = 256  # bytes; longer rows are streams that the CPU fetches by itself
 
 ctypedef struct Measuring:
     const Assignment* assignment
@@ -66,8 +70,11 @@ cdef double total_inertia(Job* job, double* by_block, int64_t n_blocks) noexcept
 
 cdef void measure_blocks(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
     cdef Measuring* m = <Measuring*>context
+    cdef const Rows* X = m.assignment.X
     cdef int64_t block
     for block in range(start, stop):
+        if row_bytes(X) <= MAX_FETCHED_ROW and block + 2 < stop:
+            prefetch_range(row_at(X, (block + 2) * BLOCK), BLOCK * row_bytes(X))
         m.by_block[block] = block_inertia(m.assignment, block)
 
 

@@ -369,7 +369,8 @@ cdef inline void prefetch_range(const void* start, int64_t size) noexcept nogil:
 
 
 cdef inline void prefetch_rows(const Rows* rows, int64_t first, uint32_t lanes) noexcept nogil:
-    cdef int64_t size = row_bytes(rows)
+    # A masked load waits for all the cache lines that its vector would cover.
+    cdef int64_t size = round_up(rows.d, 8) * item_bytes(rows.dtype)
     cdef const char* row
     while lanes and not rows.columns:
         row = row_at(rows, first + lowest_bit(lanes))

@@ -17,8 +17,10 @@ foreach name : core_modules + core_folders + ['capi']
   )
 endforeach
 
-# A loop over registers that is not unrolled keeps them in memory.
-unrolling = cc.get_id() == 'gcc' ? ['--param=max-completely-peeled-insns=1000'] : []
+# A loop over registers keeps them in memory if it is not unrolled, or is turned into a memcpy.
+unrolling = cc.get_id() != 'gcc' ? [] : [
+  '--param=max-completely-peeled-insns=1000', '-fno-tree-loop-distribute-patterns',
+]
 
 foreach isa, build : instruction_sets
   wanted = get_option('instruction_sets')

@@ -62,6 +62,7 @@ cdef inline void move_rows_as(
     cdef Rows X = rows[0]
     cdef const double* scales = grid.scales
     cdef int64_t j, width = grid.width, stride = sum_bytes(grid), whole = X.d & -DLANES
+    cdef int64_t last = whole if whole < X.d else 0  # even a load of nothing waits for its line
     cdef vd last_scales = vd_load(scales + whole), one = vd_load(grid.weight_column + whole)
     cdef uint32_t lanes = moves.rows
     cdef const char* row
@@ -83,7 +84,7 @@ cdef inline void move_rows_as(
                 load_doubles(row, dtype, j, DLANES) * vd_load(scales + j),
                 weight, grid, n_limbs, width, target + j, source + j if source else NULL)
         deposit_weighted(
-            load_doubles(row, dtype, whole, <int>(X.d - whole)) * last_scales + one,
+            load_doubles(row, dtype, last, <int>(X.d - whole)) * last_scales + one,
             weight, grid, n_limbs, width, target + whole, source + whole if source else NULL)
 
 
@@ -133,6 +134,8 @@ cdef inline void move_unweighted(
         move_together(rows, dtype, moves, grid, 2, sums)
     elif grid.n_limbs == 2:
         move_rows_as(rows, dtype, moves, NULL, grid, 2, sums)
+    elif grid.n_limbs == 3 and dtype == F64:
+        move_rows_as(rows, dtype, moves, NULL, grid, 3, sums)
     else:
         move_rows_as(rows, dtype, moves, NULL, grid, grid.n_limbs, sums)
 

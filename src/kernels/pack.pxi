@@ -42,9 +42,10 @@ cdef inline void transpose_square(
 ) noexcept nogil:
     cdef vf square[LANES]
     cdef int r
-    for r in range(LANES):
-        if upcoming:
+    if upcoming:
+        for r in range(LANES):
             prefetch_vector(upcoming[r], dtype, j)
+    for r in range(LANES):
         square[r] = load_framed(group[r], dtype, j, count, frame)
     vf_transpose(square)
     store_columns(lanes, j, square, LANES)
@@ -123,6 +124,7 @@ cdef Lanes transpose(
     cdef const char* group[LANES]
     cdef const char* later[LANES]
     cdef const char** upcoming = NULL
+    cdef int r
     find_rows(rows, first, group)
     if rows.dtype == F32 and rows.d <= 4 and not rows.scales:
         if lead and not rows.selection:
@@ -132,6 +134,9 @@ cdef Lanes transpose(
     if lead:
         upcoming = later
         find_rows(rows, first + lead, later)
+    if lead and rows.selection:  # the line that an unaligned row's last vector ends in
+        for r in range(LANES):
+            prefetch(later[r] + round_up(rows.d, LANES) * item_bytes(rows.dtype) - 1, 2)
     if rows.scales or (rows.metric == HAMMING and rows.dtype == F64):
         transpose_with_care(rows, group, upcoming, frame, &lanes)
     elif rows.dtype == F32:
