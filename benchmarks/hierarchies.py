@@ -3,8 +3,6 @@
 KMEANS_FAST_PUBLIC=FOLDER python benchmarks/hierarchies.py [TABLE ...]
 """
 
-import subprocess
-import sys
 from functools import partial
 
 import datasets
@@ -64,34 +62,6 @@ def linkage() -> Table:
         np.testing.assert_allclose(trees[0][:, 2], trees[2][:, 2], rtol=1e-9)
         cells = versus(*times)
         yield [method, name, d, *cells[:-1], *[""] * (4 - len(calls)), cells[-1]]
-
-
-def growth() -> Table:
-    """Standard normal rows. Each runs in a process of its own."""
-    yield ["Call", "d", "Rows", "Time", "Peak MB beyond X"]
-    code = """if True:
-        import resource, time, numpy as np, scipy.spatial
-        from kmeans_fast import *
-        X = np.random.default_rng(0).normal(size=({n}, {d}))
-        peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 976.6
-        held = np.ones(int(peak() * 125_000))  # past the peak that the process inherits
-        before, began = peak(), time.perf_counter()
-        {call}
-        print(1000 * (time.perf_counter() - began), peak() - before)
-    """
-    for call, d, sizes in [
-        ("hierarchy.linkage(X)", 8, (20_000, 200_000)),
-        ("hierarchy.linkage(X)", 2, (200_000, 2_000_000)),
-        ("hierarchy.linkage(X, 'single')", 2, (200_000, 2_000_000)),
-        ("hierarchy.divisive(X)", 25, (20_000, 200_000)),
-        ("Birch(max_subclusters=1000).fit(X)", 8, (200_000, 2_000_000)),
-        ("Cure(5).fit(X)", 2, (200_000, 2_000_000)),
-        ("Chameleon(5).fit(X)", 2, (100_000, 1_000_000)),
-    ]:
-        for n in sizes:
-            command = [sys.executable, "-P", "-c", code.format(n=n, d=d, call=call)]
-            found = map(float, subprocess.check_output(command).split())
-            yield [f"`{call}`", d, f"{n:,}", *map(figure, found)]
 
 
 def bisecting() -> Table:
@@ -158,4 +128,4 @@ def chameleon() -> Table:
 
 
 if __name__ == "__main__":
-    print_tables(linkage, growth, bisecting, birch, cure, chameleon)
+    print_tables(linkage, bisecting, birch, cure, chameleon)

@@ -8,14 +8,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from ctypes import Structure, byref, c_void_p
+from ctypes import byref, c_void_p
 from functools import partial
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import datasets
 import numpy as np
+from c_calls import Result, api, bound, matrix, options
 from contenders import ITERATIONS
 from race import SETS, starting_centers
 from timing import Table, best_times, print_tables
@@ -138,24 +138,6 @@ def queries() -> Table:
 
 
 def c_api() -> Table:
-    """Through ctypes, whose own microsecond or so counts against C."""
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
-    from c_api import Result, api, matrix, options
-
-    def bound(name: str, *arguments: Any) -> Callable[[], Any]:
-        addresses = [
-            a.ctypes.data
-            if isinstance(a, np.ndarray)
-            else byref(a)
-            if isinstance(a, Structure)
-            else a
-            for a in arguments
-        ]
-        function = getattr(api, name)
-        if function(*addresses):
-            raise RuntimeError(f"{name} failed")
-        return lambda: (function(*addresses), arguments)
-
     yield ["Call", "Rows", "d", "k", "Python, ms", "C, ms"]
     for name, k, sizes in (("iris", 3, ()), ("patches", 256, (1, 16, 100_000))):
         X = datasets.load(name)

@@ -1,4 +1,4 @@
-"""Every public call beside its peers, on inputs of many shapes and forms, worst ratio first.
+"""The main calls beside their peers, on inputs of many shapes and forms, worst ratio first.
 
     python benchmarks/survey.py [PART OF A CALL'S NAME ...]
 
@@ -24,6 +24,7 @@ import kmeans_fast as kf
 from kmeans_fast import hierarchy, reference
 
 Calls = dict[str, Callable[[], Any]]  # ours first
+Case = tuple[str, str, Callable[[], Calls]]  # the call, the input, and what sets them up
 SHAPES = [  # rows, columns, centers
     (200, 5, 3),
     (300_000, 1, 2),
@@ -130,7 +131,7 @@ def quadratic_calls(X: np.ndarray) -> Iterator[tuple[str, Callable[[], Calls]]]:
     yield "cut", lambda: {"ours": partial(hierarchy.cut, tree, 5), "SciPy": theirs}
 
 
-def cases() -> Iterator[tuple[str, str, Callable[[], Calls]]]:
+def cases() -> Iterator[Case]:
     for i, (n, d, k) in enumerate(SHAPES):
         form = ("float64", "float32")[i % 2]
         for name, make in core_calls(FORMS[form](mixture(n, d)), k):
@@ -151,10 +152,10 @@ def best_alone(call: Callable[[], Any]) -> float:
     return best_times(call, seconds=0.1)[0]
 
 
-def main(wanted: list[str]) -> None:
+def main(cases: Iterator[Case], wanted: list[str]) -> None:
     warnings.simplefilter("ignore")
     rows = []
-    for name, title, make in cases():
+    for name, title, make in cases:
         if not wanted or any(part in name for part in wanted):
             times = {who: best_alone(call) for who, call in make().items()}
             ours = times.pop(next(iter(times)))
@@ -167,4 +168,4 @@ def main(wanted: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(cases(), sys.argv[1:])
