@@ -52,8 +52,10 @@ def cluster_spreads(
         else check_int(min_size, "min_size")
     )
     is_regular = sizes >= min(least, sizes.max())
-    ordered = distances[np.lexsort((distances, labels))]
+    ordered = distances[np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")]
     starts, counts = (np.cumsum(sizes) - sizes)[is_regular], sizes[is_regular]
+    for start, count in zip(starts.tolist(), counts.tolist(), strict=True):
+        ordered[start : start + count].sort()
     medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
     if not medians.all():
         mean = distances[is_regular[labels]].mean()

@@ -1,7 +1,8 @@
 """What each cluster is like, in the terms of the raw table."""
 
+import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from kmeans_fast._tables import Table
 
 N_TRAITS = 3
 LEAST_EFFECT = 0.3  # standard deviations, for a column to be said to set a cluster apart
+SAFE_EXPONENT = 400  # beyond it, sums of squares could overflow or underflow
 
 
 class Summary(NamedTuple):
@@ -21,7 +23,7 @@ class Summary(NamedTuple):
     name: Any
     typical: np.ndarray  # the mean or the commonest value
     effects: np.ndarray  # how far the cluster is from the whole, in standard deviations
-    traits: list[str]  # that in words
+    trait: Callable[[int], str]  # that in words
 
 
 def profile(X: Any, labels: Any, *, categorical: Iterable[Any] = ()) -> Any:
@@ -51,11 +53,12 @@ def profile(X: Any, labels: Any, *, categorical: Iterable[Any] = ()) -> Any:
     def own(name: str) -> str:
         return own(f"cluster_{name}") if name in names else name
 
-    traits = []
-    for cluster in range(len(sizes)):
-        ranked = sorted(summaries, key=lambda summary: -abs(summary.effects[cluster]))
-        marked = [s.traits[cluster] for s in ranked if abs(s.effects[cluster]) >= LEAST_EFFECT]
-        traits.append(", ".join(marked[:N_TRAITS]))
+    strengths = np.abs([summary.effects for summary in summaries]).T
+    ranks = np.argsort(-strengths, kind="stable")[:, :N_TRAITS]
+    traits = [
+        ", ".join(summaries[j].trait(c) for j in columns if strengths[c, j] >= LEAST_EFFECT)
+        for c, columns in enumerate(ranks.tolist())
+    ]
     table = Table({own("cluster"): np.array(clusters), own("size"): sizes})
     table[own("share")] = sizes / sizes.sum()
     table.update((summary.name, summary.typical) for summary in summaries)
@@ -104,7 +107,7 @@ def _as_numbers(column: Any) -> np.ndarray | None:
         return None
     values = np.asarray(column)
     if values.dtype.kind in "iuf":
-        return values.astype(np.float64)
+        return np.ascontiguousarray(values, np.float64)
     if values.dtype.kind in "mM":
         return values.astype(f"{values.dtype.kind}8[us]")
     if values.dtype != object:
@@ -124,29 +127,53 @@ def _effect_of_shares(counts: np.ndarray, sizes: np.ndarray, overall: Any) -> np
 
 def _summarize_numbers(
     title: str, values: np.ndarray, codes: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, list[str]]:
+) -> tuple[np.ndarray, np.ndarray, Callable[[int], str]]:
     """Of floats, dates or durations."""
-    known, dtype, k = np.isfinite(values), values.dtype, len(sizes)
-    values, codes = values[known].astype(np.float64), codes[known]
-    counts = np.bincount(codes, None, k)
-    exponent = np.frexp(np.abs(values).max(initial=0))[1]  # so that no sum or square overflows
-    values = np.ldexp(values, -exponent)
-    bases = np.zeros(k)
+    known, dtype, counts = np.isfinite(values), values.dtype, sizes
+    if not known.all():
+        values, codes = values[known], codes[known]
+        counts = np.bincount(codes, None, len(sizes))
+    means, effects = _means_and_effects(values.astype(np.float64, copy=False), codes, counts)
+    is_absent = np.zeros(len(sizes), bool)
+    if counts is not sizes:
+        gaps = _effect_of_shares(sizes - counts, sizes, 1 - known.mean())
+        is_absent = gaps > abs(effects)
+        effects = np.where(is_absent, gaps, effects)
+
+    def trait(cluster: int) -> str:
+        high, low = ("late", "early") if dtype.kind == "M" else ("high", "low")
+        word = "missing" if is_absent[cluster] else high if effects[cluster] > 0 else low
+        return f"{title} {word}"
+
+    return means.astype(dtype), effects, trait
+
+
+def _means_and_effects(
+    values: np.ndarray, codes: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """NaN and 0 for a cluster without values."""
+    low, high = (values.min(), values.max()) if len(values) else (0, 0)
+    exponent = math.frexp(max(-low, high))[1]
+    if abs(exponent) > SAFE_EXPONENT:
+        means, effects = _means_and_effects(np.ldexp(values, -exponent), codes, counts)
+        return np.ldexp(means, exponent), effects
+    bases = np.zeros(len(counts))
     bases[codes] = values  # offsets from a member keep a cluster's mean apart from the others'
-    means = bases + np.bincount(codes, values - bases[codes], k) / np.where(counts, counts, np.nan)
-    effects = np.zeros(k)
-    if len(values) and values.min() < values.max():
-        effects = np.nan_to_num(means - values.mean()) / values.std()
-    gaps = _effect_of_shares(sizes - counts, sizes, 1 - known.mean())
-    high, low = ("late", "early") if dtype.kind == "M" else ("high", "low")
-    words = np.where(gaps > abs(effects), "missing", np.where(effects > 0, high, low))
-    effects = np.where(gaps > abs(effects), gaps, effects)
-    return np.ldexp(means, exponent).astype(dtype), effects, [f"{title} {word}" for word in words]
+    offsets = values - bases.take(codes)
+    totals = np.bincount(codes, offsets, len(counts))
+    shifts = totals / np.maximum(counts, 1)
+    means, effects = bases + shifts, np.zeros(len(counts))
+    if low < high:
+        gaps = bases - values[0] + shifts
+        gaps = np.where(counts, gaps - (gaps * counts).sum() / len(values), 0)
+        within = np.square(offsets, out=offsets).sum() - (totals * shifts).sum()
+        effects = gaps / math.sqrt((within + (counts * gaps * gaps).sum()) / len(values))
+    return np.where(counts, means, np.nan), effects
 
 
 def _summarize_categories(
     title: str, column: Any, codes: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, list[str]]:
+) -> tuple[np.ndarray, np.ndarray, Callable[[int], str]]:
     indices, values = factorize(column)
     known = in_order(set(values))
     place_of = {value: place for place, value in enumerate(known)}
@@ -163,11 +190,12 @@ def _summarize_categories(
     with_usual = np.bincount(codes[places == usual], None, len(sizes))
     lacks = -_effect_of_shares(with_usual, sizes, (places == usual).mean())
     by_lack = lacks > 1.01 * effects[marked]
-    traits = [
-        _in_words(title, known[usual if is_lack else place], is_lack)
-        for place, is_lack in zip(places_seen[marked], by_lack, strict=True)
-    ]
-    return known[places_seen[commonest]], np.where(by_lack, lacks, effects[marked]), traits
+    named = known[np.where(by_lack, usual, places_seen[marked])]
+    return (
+        known[places_seen[commonest]],
+        np.where(by_lack, lacks, effects[marked]),
+        lambda cluster: _in_words(title, named[cluster], by_lack[cluster]),
+    )
 
 
 def _in_words(title: str, value: Any, negated: bool) -> str:

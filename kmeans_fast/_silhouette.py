@@ -17,6 +17,7 @@ from kmeans_fast._geometry import as_measured, check_geometry, data_of, is_spars
 from kmeans_fast._options import RandomSource, as_seed, check_int, check_threads
 
 MOST_SUMS = 1 << 20  # of each kind, that a strip returns unless it is one run or one row
+CACHED_VALUES = 1 << 15  # in a strip, which every later row reads
 STRIPS_BYTES = 48 << 20  # for those in flight
 
 
@@ -110,7 +111,8 @@ def silhouettes(X: Any, labels: np.ndarray, n_threads: int) -> np.ndarray:
 
 
 def _strip_ends(labels: np.ndarray, d: int) -> np.ndarray:
-    most_rows = max(min(binding.MAX_STRIP_ROWS, MOST_SUMS // max(d, labels[-1])), 1)
+    most_rows = min(binding.MAX_STRIP_ROWS, 32 * max(CACHED_VALUES // (32 * d), 1))
+    most_rows = max(min(most_rows, MOST_SUMS // max(d, labels[-1])), 1)
     most_runs, ends = max(MOST_SUMS // len(labels), 1), [0]
     while (start := ends[-1]) < len(labels):
         ends.append(min(start + most_rows, int(labels.searchsorted(labels[start] + most_runs))))
@@ -127,6 +129,9 @@ def _strips(X: Any, order: np.ndarray, labels: np.ndarray, n_threads: int) -> It
     windows = np.cumsum(8 * (by_run + by_row)) // STRIPS_BYTES
     called_off = bytearray(1)
     measure = partial(_measure_strip, X, order, labels, called_off)
+    if len(starts) == 1:
+        yield measure(0, len(X))
+        return
     with ThreadPoolExecutor(n_threads or job.default_threads()) as pool:
         try:
             for window in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(windows)) + 1):

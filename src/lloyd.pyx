@@ -158,7 +158,6 @@ cdef int64_t assign(Stepper* stepper, const Rows* centers) noexcept nogil:
     cdef int64_t c, n_moved = 0
     cdef bint first_pass = stepper.n_passes == 0
     cdef float largest_drift = 0
-    cdef Effort effort
     cdef int thread
     if not stepper.labels:
         allocate_state(lloyd)
@@ -178,12 +177,12 @@ cdef int64_t assign(Stepper* stepper, const Rows* centers) noexcept nogil:
         check_spread(job, &stepper.data.survey.columns, &table.X, centers, stepper.centers_name)
     if job.status or not largest_drift:
         return 0
-    effort = take_effort(&lloyd.search)
     pack_codebook(table, &lloyd.search.book, lloyd.drifts)
+    cdef Effort effort = take_effort(&lloyd.search)
     if first_pass:
         probe(&lloyd.search)
     else:
-        refine_screen(&lloyd.search, &effort)
+        refine_screen(table, &lloyd.search.book, effort)
 
     if job.max_size:
         assign_within_bounds(&lloyd.transport, &lloyd.search.book.centers, first_pass)

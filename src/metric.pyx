@@ -1,12 +1,16 @@
 """Which metrics go with which center rules, and the lengths of rows that some distances need."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t
 
-from kmeans_fast._core.job cimport allocate, release, run
+from kmeans_fast._core.job cimport allocate, allocate_filled, release, run
 from kmeans_fast._core.structs cimport (
     AUTO, CHEBYSHEV, COSINE, EUCLIDEAN, HAMMING, MANHATTAN, MEAN, MEDIAN, MINKOWSKI, MODE, Kernels,
+    ceil_div, row_at,
 )
+
+
+cdef enum:
+    STRIP_COLUMNS = 64  # that are written together, so that they stay in the cache
 
 
 cdef Metric simplest_metric(Metric metric, double p) noexcept nogil:
@@ -77,6 +81,39 @@ cdef Rows as_centers_of(Job* job, const Rows* X, const Rows* centers) noexcept n
         m = Measuring(job.kernels, &measured, <double*>measured.squares)
         run(job, square_rows, &m, centers.n, centers.d)
     return measured
+
+
+ctypedef struct Transposing:
+    const Rows* centers
+    Strip strip
+
+
+cdef void transpose_columns(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Transposing t = (<Transposing*>context)[0]
+    cdef const double* center
+    cdef int64_t first, c, j
+    for first from start * STRIP_COLUMNS <= first < stop * STRIP_COLUMNS by STRIP_COLUMNS:
+        for c in range(t.centers.n):
+            center = <const double*>row_at(t.centers, c)
+            for j in range(first, min(first + STRIP_COLUMNS, t.centers.d)):
+                t.strip.columns[j * t.strip.width + c] = center[j] * t.strip.scales[c]
+
+
+cdef Strip as_strip(Job* job, const Rows* centers, int64_t width) noexcept nogil:
+    """Of float64 centers that `as_centers_of` has measured."""
+    cdef double* values = <double*>allocate_filled(job, (centers.d + 3) * width * sizeof(double), 0)
+    if job.status:
+        return Strip(width, NULL, NULL, NULL)
+    cdef Transposing t = Transposing(
+        centers, Strip(width, values + 3 * width, values + 2 * width, values))
+    cdef int64_t c
+    for c in range(centers.n):
+        t.strip.scales[c] = centers.scales[c] if centers.scales else 1
+        if centers.squares:
+            values[c], values[width + c] = centers.squares[2 * c], centers.squares[2 * c + 1]
+    run(job, transpose_columns, &t, ceil_div(centers.d, STRIP_COLUMNS),
+        2.0 * min(centers.d, <int64_t>STRIP_COLUMNS) * centers.n)
+    return t.strip
 
 
 cdef void release_lengths(Job* job, Rows* rows) noexcept nogil:

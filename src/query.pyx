@@ -8,15 +8,15 @@ from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.frame cimport choose_frame
 from kmeans_fast._core.heap cimport sift_down
 from kmeans_fast._core.job cimport allocate, allocate_filled, choose_threads, run
-from kmeans_fast._core.metric cimport as_centers_of, with_scales
+from kmeans_fast._core.metric cimport as_centers_of, as_strip, with_scales
 from kmeans_fast._core.plan cimport plan_query, plan_threads
 from kmeans_fast._core.residuals cimport Assignment, block_inertia, total_inertia
 from kmeans_fast._core.search cimport (
     Search, Worker, decide, open_search, probe, search_flat,
 )
 from kmeans_fast._core.structs cimport (
-    BLOCK, EXACT, F64, HAMMING, PADDING, WILD, Verdict, Weights, block_mask, block_size, ceil_div,
-    distance_of, is_plain, is_suspect, item_bytes, lowest_bit, round_up,
+    BLOCK, EXACT, F64, HAMMING, PADDING, WILD, Strip, Verdict, Weights, block_mask, block_size,
+    ceil_div, distance_of, index_of, is_plain, is_suspect, item_bytes, lowest_bit, round_up,
 )
 from kmeans_fast._core.survey cimport Survey, check_spread, survey_rows, survey_weights
 from kmeans_fast._core.table cimport Table, open_table
@@ -24,6 +24,7 @@ from kmeans_fast._core.table cimport Table, open_table
 
 cdef enum:
     MEASURING_CENTERS = 64  # an exact distance takes as long as screening this many
+    STRIP_COLUMNS_PER_ROW = 128  # a CSR row repays transposing this many of the centers' columns
     MAX_GROUP_VALUES = 1 << 16  # that a thread converts to float64 at once, to stay in its cache
 
 ctypedef struct Query:
@@ -189,6 +190,14 @@ ctypedef struct Transform:
     char* out
     Dtype dtype
     bint suspect
+    Strip strip  # the centers of CSR rows
+
+
+cdef inline void store_distance(Transform* t, int64_t at, double distance) noexcept nogil:
+    if t.dtype == F64:
+        (<double*>t.out)[at] = distance
+    else:
+        (<float*>t.out)[at] = <float>distance
 
 
 cdef void transform_groups(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
@@ -210,19 +219,32 @@ cdef void transform_blocks(void* context, int64_t start, int64_t stop, int threa
     """In any metric."""
     cdef Transform* t = <Transform*>context
     cdef double costs[BLOCK]
-    cdef int64_t c, at, first
+    cdef int64_t c, first
     cdef int r
     for first from start * BLOCK <= first < stop * BLOCK by BLOCK:
         for c in range(t.centers.n):
             t.job.kernels.distances_to(t.X, first, block_mask(t.X, first), t.centers, c, costs)
             for r in range(block_size(t.X, first)):
-                at = (first + r) * t.centers.n + c
-                if t.dtype == F64:
-                    (<double*>t.out)[at] = distance_of(t.X, costs[r])
-                else:
-                    (<float*>t.out)[at] = <float>distance_of(t.X, costs[r])
+                store_distance(t, (first + r) * t.centers.n + c, distance_of(t.X, costs[r]))
                 if is_suspect(costs[r]):
                     t.suspect = True
+
+
+cdef void transform_sparse(void* context, int64_t start, int64_t stop, int thread) noexcept nogil:
+    cdef Transform* shared = <Transform*>context
+    cdef Transform t = shared[0]
+    cdef double* distances = t.scratch + thread * t.strip.width
+    cdef Rows row = t.X[0]
+    cdef int64_t c, i, index
+    row.selection, row.n = &index, 1
+    for i in range(start, stop):
+        index = index_of(t.X, i)
+        t.job.kernels.strip_distances(&row, &t.strip, NULL, distances)
+        for c in range(t.centers.n):
+            store_distance(&t, i * t.centers.n + c, distances[c])
+            t.suspect |= is_suspect(distances[c] * distances[c])
+    if t.suspect:
+        shared.suspect = True
 
 
 cdef void all_distances(
@@ -232,7 +254,8 @@ cdef void all_distances(
     cdef double cycles = centers.n * (4 + X.d / 6.0) + X.d
     cdef int64_t width = round_up(X.d, PADDING)
     cdef int64_t size = min(max(MAX_GROUP_VALUES // width, 1), <int64_t>block_size(X, 0))
-    cdef Transform t = Transform(job, X, centers, NULL, size, <char*>out, dtype, False)
+    cdef Transform t = Transform(
+        job, X, centers, NULL, size, <char*>out, dtype, False, Strip(0, NULL, NULL, NULL))
     cdef Rows rows, measured
     choose_threads(job, X.n * cycles)
     job.n_threads = <int>min(<int64_t>job.n_threads, X.n // 4 + 1)
@@ -242,6 +265,11 @@ cdef void all_distances(
     else:
         rows, measured = with_scales(job, X), as_centers_of(job, X, centers)
         t.X, t.centers = &rows, &measured
-        run(job, transform_blocks, &t, ceil_div(X.n, BLOCK), 4 * BLOCK * cycles)
+        if X.columns and X.n * STRIP_COLUMNS_PER_ROW >= X.d:
+            t.strip = as_strip(job, &measured, round_up(centers.n, 8))
+            t.scratch = <double*>allocate(job, job.n_threads * t.strip.width * sizeof(double))
+            run(job, transform_sparse, &t, X.n, 40.0 * t.strip.width)
+        else:
+            run(job, transform_blocks, &t, ceil_div(X.n, BLOCK), 4 * BLOCK * cycles)
     if t.suspect:
         check_input(job, X, centers, "X")

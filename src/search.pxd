@@ -49,4 +49,11 @@ cdef void settle_pending(Search* search, Worker* worker) noexcept nogil
 cdef void decide(Search* search, Worker* worker, Verdict* verdict) noexcept nogil
 cdef void search_flat(Search* search) noexcept nogil
 cdef Effort take_effort(Search* search) noexcept nogil
-cdef bint refine_screen(Search* search, const Effort* effort) noexcept nogil
+cdef bint refine_screen(Table* table, Codebook* book, Effort effort) noexcept nogil
+
+
+cdef inline void move_effort(Effort* part, Effort* total) noexcept nogil:
+    total.blocks += part.blocks
+    total.scores += part.scores
+    total.decisions += part.decisions
+    part[0] = Effort(0, 0, 0)

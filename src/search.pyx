@@ -174,24 +174,18 @@ cdef void search_flat(Search* search) noexcept nogil:
 cdef Effort take_effort(Search* search) noexcept nogil:
     """The workers' effort since the last call."""
     cdef Effort total = Effort(0, 0, 0)
-    cdef Effort* part
     cdef int thread
     for thread in range(search.table.job.n_threads):
-        part = &search.workers[thread].effort
-        total.blocks += part.blocks
-        total.scores += part.scores
-        total.decisions += part.decisions
-        part[0] = Effort(0, 0, 0)
+        move_effort(&search.workers[thread].effort, &total)
     return total
 
 
-cdef bint refine_screen(Search* search, const Effort* effort) noexcept nogil:
+cdef bint refine_screen(Table* table, Codebook* book, Effort effort) noexcept nogil:
     """Move to the next precision if the planner finds that this one has stopped screening."""
-    cdef Table* table = search.table
-    if table.job.status or not needs_finer_screen(table.job, table.precision, table.X.d, effort):
+    if table.job.status or not needs_finer_screen(table.job, table.precision, table.X.d, &effort):
         return False
     set_precision(table, finer_precision(&table.X, table.precision))
-    pack_codebook(table, &search.book, NULL)
+    pack_codebook(table, book, NULL)
     return True
 
 
@@ -210,9 +204,7 @@ cdef void probe_blocks(void* context, int64_t start, int64_t stop, int thread) n
 
 cdef void probe(Search* search) noexcept nogil:
     """Screen a few blocks, for the count of open rows alone, until the precision suits the data."""
-    cdef Effort effort
     while n_probes(search) and not search.table.job.status:
         run(search.table.job, probe_blocks, search, n_probes(search), cycles_per_block(search))
-        effort = take_effort(search)
-        if not refine_screen(search, &effort):
+        if not refine_screen(search.table, &search.book, take_effort(search)):
             break

@@ -11,7 +11,7 @@ from libc.string cimport memset
 from kmeans_fast._core.boxes cimport Boxes, node_at, top_node_of
 from kmeans_fast._core.codebook cimport pack_codebook
 from kmeans_fast._core.job cimport Job, allocate, allocate_filled, poll, release, run
-from kmeans_fast._core.plan cimport BOXES, Effort, block_cycles
+from kmeans_fast._core.plan cimport BOXES, block_cycles
 from kmeans_fast._core.potential cimport (
     Potential, close_potential, credit, draw, open_potential, refresh, units,
 )
@@ -372,7 +372,6 @@ cdef int64_t kmeans_plusplus(
     cdef const Rows* X = &data.table.X
     cdef int64_t drawn[MAX_TRIALS]
     cdef int64_t i, n_chosen = 0, n_drawn = 0
-    cdef Effort effort
     cdef Seeding s
     cdef int t
     n_trials = n_trials or 2 + <int>log(data.k)
@@ -388,8 +387,7 @@ cdef int64_t kmeans_plusplus(
         pack_codebook(s.table, &s.search.book, NULL)
         if n_chosen:
             if n_chosen % EFFORT_ROUNDS == 0 or (n_chosen == 2 and X.metric == HAMMING):
-                effort = take_effort(&s.search)
-                refine_screen(&s.search, &effort)
+                refine_screen(s.table, &s.search.book, take_effort(&s.search))
             choose_winner(&s, n_chosen)
         else:
             s.potential.total_at_rescale = 0

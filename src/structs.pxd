@@ -84,6 +84,13 @@ ctypedef struct Rows:
     const char* columns    # CSR: each entry's, ascending within a row. NULL for dense rows
     const char* values
 
+# Centers side by side, one in each lane, with what their Rows holds of them. The padding is zero.
+ctypedef struct Strip:
+    int64_t width
+    double* columns  # [d][width]; COSINE: of the unit rows
+    double* scales
+    double* squares  # [2][width]
+
 # Screens see (x - origin) * scale, so that their few bits go to what tells rows apart.
 ctypedef struct Frame:
     double* origin
@@ -233,7 +240,7 @@ ctypedef struct Kernels:
         const Rows*, int64_t, uint32_t, const Rows*, int64_t, double*) noexcept nogil
     void (*own_distances)(const Rows*, int64_t, const Rows*, const int32_t*, double*) noexcept nogil
     bint (*all_distances)(const Rows*, int64_t, const Rows*, double*, char*, Dtype) noexcept nogil
-    void (*strip_distances)(const Rows*, const double*, int64_t, double*, double*) noexcept nogil
+    void (*strip_distances)(const Rows*, const Strip*, double*, double*) noexcept nogil
     void (*add_up_runs)(const double*, const int64_t*, int64_t, double*, double*) noexcept nogil
     bint (*decide)(const Rows*, const Rows*, Verdict*) noexcept nogil
     void (*pack_rows)(

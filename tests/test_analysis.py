@@ -19,6 +19,7 @@ from kmeans_fast import (
     kmeans,
     outlier_scores,
     profile,
+    reference,
     silhouette_samples,
     silhouette_score,
 )
@@ -47,6 +48,27 @@ def test_silhouettes_of_other_input(metric):
         assert silhouette_score(scipy.sparse.csr_array(X), LABELS, metric=metric) == pytest.approx(
             expected
         )
+
+
+@pytest.mark.parametrize("d", [3, 1100])
+@pytest.mark.parametrize(
+    "metric, p, is_sparse",
+    [
+        *((metric, 2, form) for metric in ("euclidean", "cosine") for form in (False, True)),
+        *((metric, 2, False) for metric in ("manhattan", "hamming")),
+        *(("minkowski", p, False) for p in (3, np.inf)),
+    ],
+)
+def test_silhouettes_in_every_metric_with_rows_of_zeros(isa, metric, p, is_sparse, d):
+    rng = np.random.default_rng(d)
+    rows, labels = rng.integers(-1, 3, (150, d)).astype(float), rng.integers(4, size=150)
+    rows[::17] = 0
+    space = reference.Space.of(rows, metric, p)[1]
+    distances = space.distances(space.costs(rows[:, None], rows))
+    np.fill_diagonal(distances, 0)
+    expected = metrics.silhouette_samples(distances, labels, metric="precomputed")
+    given = scipy.sparse.csr_array(rows) if is_sparse else rows
+    assert_allclose(silhouette_samples(given, labels, metric=metric, p=p), expected, atol=1e-13)
 
 
 @pytest.mark.parametrize("n_labels", [3, 40, 700])

@@ -276,6 +276,17 @@ def test_cure_without_shrinking_is_single_linkage():
     assert_allclose(model.linkage_, linkage(X[:200], "single"))
 
 
+@pytest.mark.parametrize("d", [1, 2, 9])
+@pytest.mark.parametrize("jitter", [0, 1e-15, 1e-12, 1e-9])
+def test_cure_rules_out_no_pair_that_nearly_ties(d, jitter):
+    """On a line, the balls around the clusters touch exactly where their rows are nearest."""
+    rng = np.random.default_rng(d)
+    steps = rng.choice([1.0, 2.0, 3.0], 200) * (1 + jitter * rng.normal(size=200))
+    rows = rng.permutation(steps.cumsum()[:, None] * rng.uniform(0.5, 1, d))
+    model = Cure(1, n_representatives=200, shrink=0, remove_outliers=False).fit(rows)
+    assert_allclose(model.linkage_[:, 2], linkage(rows, "single")[:, 2], rtol=3e-16)
+
+
 @pytest.mark.parametrize("options", [{}, {"max_samples": 1000}, {"n_partitions": 4}])
 def test_cure_finds_long_and_unequal_clusters_among_outliers(options):
     rng = np.random.default_rng(0)

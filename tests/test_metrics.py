@@ -370,3 +370,16 @@ def test_rows_of_zeros_are_neither_sampled_nor_scored():
     assert len(set(kmeans(X, 3, metric="cosine", max_samples=10, random_state=1).labels[500:])) == 3
     model = KMedoids(3, metric="cosine").fit(X)
     assert model.score(X) == -model.inertia_
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("n, d, k", [(70, 20, 1), (70, 150, 19), (2, 300, 9)])
+def test_sparse_transform_gives_the_exact_distances(isa, metric, n, d, k):
+    rng = np.random.default_rng(d)
+    rows = rng.normal(1e3, 1, (n + k, d)) * (rng.random((n + k, d)) < 0.3)
+    rows[::7] = 0
+    model = KMeans.from_centers(rows[:k] + (metric == "euclidean" or k == 1), metric=metric)
+    sparse = scipy.sparse.csr_array(rows[k:])
+    space = reference.Space.of(sparse, metric, 2)[1]
+    expected = space.distances(space.costs(rows[k:, None], model.cluster_centers_))
+    assert_array_equal(model.transform(sparse), expected)

@@ -9,7 +9,7 @@ MAX_STRIP_ROWS = STRIP_ROWS
 cdef void measure_to_strip(
     const Job* job, const Rows* rows, const Rows* strip, int64_t width, double* tile
 ) noexcept nogil:
-    """In any metric."""
+    """For Minkowski's sums of powers, which may have to be taken again in another unit."""
     cdef double costs[structs.BLOCK]
     cdef int64_t c, r
     for c in range(strip.n):
@@ -28,29 +28,27 @@ def strip_sums(
     each cluster to each row of the strip, and from each row to each run.
     """
     cdef Rows block, rows = selected_rows(X, order), near = rows_of(strip)
-    cdef int64_t first, i, j, width = structs.round_up(near.n, structs.BLOCK)
+    cdef int64_t first, i, width = structs.round_up(near.n, 8 if rows.columns else structs.BLOCK)
     cdef double[:, ::1] by_cluster = np.zeros((labels[rows.n - 1] + 1 - labels[0], width))
     cdef double[:, ::1] by_run = empty((rows.n, ends.shape[0]))
     cdef double tile[structs.BLOCK * STRIP_ROWS]
     cdef Job job = new_job(1, 0)
-    cdef bint is_plain = structs.is_plain(&rows)
-    cdef int64_t room = (width + 4) * structs.round_up(rows.d, structs.PADDING) if is_plain else 0
-    cdef double* lanes = <double*>allocate_filled(&job, room * sizeof(double), 0)  # and scratch
+    cdef int64_t room = 0 if rows.columns else 4 * structs.round_up(rows.d, structs.PADDING)
+    cdef double* scratch = <double*>allocate(&job, room * sizeof(double))
+    cdef structs.Strip lanes
     with nogil:
         memset(tile, 0, sizeof(tile))
         near = metric.as_centers_of(&job, &rows, &near)
-        for i in range(near.n if is_plain and not job.status else 0):
-            for j in range(near.d):
-                lanes[j * width + i] = (<const double*>structs.row_at(&near, i))[j]
+        lanes = metric.as_strip(&job, &near, width)
         block = rows
         for first from 0 <= first < rows.n by structs.BLOCK:
             if job.status or called_off[0]:
                 break
             block.selection, block.n = &order[first], structs.block_size(&rows, first)
-            if is_plain:
-                job.kernels.strip_distances(&block, lanes, width, lanes + rows.d * width, tile)
-            else:
+            if rows.metric == structs.MINKOWSKI:
                 measure_to_strip(&job, &block, &near, width, tile)
+            else:
+                job.kernels.strip_distances(&block, &lanes, scratch, tile)
             for i in range(first, first + block.n):
                 if i < near.n:
                     tile[(i - first) * width + i] = 0

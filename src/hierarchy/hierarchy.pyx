@@ -19,16 +19,15 @@ from kmeans_fast._core.heap cimport outranks, sift_down
 from kmeans_fast._core.job cimport (
     Job, allocate, allocate_filled, choose_threads, close_job, fail, new_job, poll, run,
 )
-from kmeans_fast._core.plan cimport (
-    Effort, Plan, block_cycles, finer_precision, needs_finer_screen, plan_query,
-)
+from kmeans_fast._core.plan cimport Effort, Plan, block_cycles, plan_query
+from kmeans_fast._core.search cimport move_effort, refine_screen
 from kmeans_fast._core.seeding cimport seed_of_start
 from kmeans_fast._core.structs cimport (
     BLOCK, EXACT, F64, PADDING, Block, Codebook, Kernels, Lookahead, Rivalry, Rows, Scores, Weights,
     block_mask, block_size, ceil_div, dense_rows, is_plain, length_of, lowest_bit, prefetch,
     round_up, row_at, row_bytes,
 )
-from kmeans_fast._core.table cimport Table, open_table, packed_block, set_precision
+from kmeans_fast._core.table cimport Table, open_table, packed_block
 
 include "trees.pxi"
 include "neighbors.pxi"

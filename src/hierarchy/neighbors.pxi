@@ -243,14 +243,8 @@ cdef void review_screen(Neighbors* s) noexcept nogil:
     cdef Effort total = Effort(0, 0, 0)
     cdef int thread
     for thread in range(s.job.n_threads):
-        total.blocks += s.efforts[thread].blocks
-        total.scores += s.efforts[thread].scores
-        total.decisions += s.efforts[thread].decisions
-        s.efforts[thread] = Effort(0, 0, 0)
-    s.is_tried = not needs_finer_screen(s.job, s.table.precision, s.table.X.d, &total)
-    if not s.is_tried:
-        set_precision(&s.table, finer_precision(&s.table.X, s.table.precision))
-        pack_codebook(&s.table, &s.book, NULL)
+        move_effort(s.efforts + thread, &total)
+    s.is_tried = not refine_screen(&s.table, &s.book, total)
 
 
 cdef void find_neighbors(

@@ -36,7 +36,8 @@ cdef inline void add_squares(
             x, y = load_doubles(a, a_dtype, j, n), load_doubles(b, b_dtype, j, n)
             if scales:
                 x, y = x * vd_splat(scales[0]), y * vd_splat(scales[1])
-            parts[p] = parts[p] + (x - y) * (x - y)
+            x = vd_minus(x, y)
+            parts[p] = parts[p] + x * x
         j += DLANES
 
 

@@ -25,30 +25,35 @@ cdef inline double value_at(const Rows* rows, int64_t entry) noexcept nogil:
     return number_at(rows.values, rows.dtype, entry)
 
 
-cdef inline void add_precisely(double* high, double* low, double term) noexcept nogil:
+cdef inline void add_precisely(vd* high, vd* low, vd term) noexcept nogil:
     """To a sum of high + low, to about 106 bits."""
-    cdef double total = high[0] + term
-    cdef double part = total - high[0]
-    low[0] += (high[0] - (total - part)) + (term - part)
-    high[0] = total
+    cdef vd error
+    high[0] = two_sum(high[0], term, &error)
+    low[0] = low[0] + error
 
 
-cdef inline void join_precisely(double* highs, double* lows) noexcept nogil:
+cdef inline void join_precisely(vd* highs, vd* lows) noexcept nogil:
     """Add the accumulators into the first."""
     cdef int i
     for i in range(1, ACCUMULATORS):
         add_precisely(highs, lows, highs[i])
-        lows[0] += lows[i]
+        lows[0] = lows[0] + lows[i]
+
+
+cdef inline double lane_of(vd vector, int lane) noexcept nogil:
+    cdef double lanes[DLANES]
+    vd_store(lanes, vector)
+    return lanes[lane]
 
 
 cdef void sum_center_squares(const Rows* centers, int64_t c, double* total) noexcept nogil:
-    """A center's squared length, as `sparse_cost` would add it up for a row without zeros."""
+    """A center's squared length, as `sparse_costs` would add it up for a row without zeros."""
     cdef const char* row = row_at(centers, c)
-    cdef double highs[ACCUMULATORS]
-    cdef double lows[ACCUMULATORS]
+    cdef vd highs[ACCUMULATORS]
+    cdef vd lows[ACCUMULATORS]
     cdef vd high[PARTS]
     cdef vd low[PARTS]
-    cdef vd value, error, scale = vd_splat(scale_of(centers, row))
+    cdef vd value, scale = vd_splat(scale_of(centers, row))
     cdef int64_t j, start
     cdef int p
     for p in range(PARTS):
@@ -57,43 +62,55 @@ cdef void sum_center_squares(const Rows* centers, int64_t c, double* total) noex
         for p in range(PARTS):
             j = start + p * DLANES
             value = load_doubles(row, centers.dtype, j, doubles_left(centers.d - j)) * scale
-            high[p] = two_sum(high[p], value * value, &error)
-            low[p] = low[p] + error
-    for p in range(PARTS):
-        vd_store(highs + p * DLANES, high[p])
-        vd_store(lows + p * DLANES, low[p])
+            add_precisely(high + p, low + p, value * value)
+    for p in range(ACCUMULATORS):
+        highs[p] = vd_splat(lane_of(high[p // DLANES], p % DLANES))
+        lows[p] = vd_splat(lane_of(low[p // DLANES], p % DLANES))
     join_precisely(highs, lows)
-    total[0], total[1] = highs[0], lows[0]
+    total[0], total[1] = lane_of(highs[0], 0), lane_of(lows[0], 0)
+
+
+cdef inline vd sparse_costs(
+    const Rows* rows, const char* row, const char* center, Dtype dtype, double center_scale,
+    int64_t width, vd whole_high, vd whole_low,
+) noexcept nogil:
+    """To one center, in every lane; or, given a width, to those in some lanes of a strip.
+
+    That is the stored columns' squared differences, plus the center's squares in all other columns.
+    The latter are its squared length less its squares in the stored columns. Both sums are long
+    enough that nothing cancels, and they are equal to the bit if no other column counts.
+    """
+    cdef Entries entries = entries_of(rows, row)
+    cdef double row_scale = scale_of(rows, row)
+    cdef vd highs[ACCUMULATORS]
+    cdef vd lows[ACCUMULATORS]
+    cdef vd value, difference, zero = vd_splat(0), total = zero
+    cdef int64_t j, entry
+    for j in range(ACCUMULATORS):
+        highs[j] = lows[j] = zero
+    for entry in range(entries.start, entries.stop):
+        j = column_at(rows, entry)
+        if width:
+            value = vd_load(<const double*>center + j * width)
+        else:
+            value = vd_splat(number_at(center, dtype, j) * center_scale)
+        difference = vd_splat(value_at(rows, entry) * row_scale) - value
+        total = total + difference * difference
+        j &= ACCUMULATORS - 1
+        add_precisely(highs + j, lows + j, value * value)
+    join_precisely(highs, lows)
+    value = (whole_high - highs[0]) + (whole_low - lows[0])
+    return total + vd_select(vd_le(value, zero), zero, value)
 
 
 cdef double sparse_cost(
     const Rows* rows, const char* row, const Rows* centers, const char* center
 ) noexcept nogil:
-    """The stored columns' squared differences, plus the center's squares in all other columns.
-
-    The latter are its squared length less its squares in the stored columns. Both sums are long
-    enough that nothing cancels, and they are equal to the bit if no other column counts.
-    """
-    cdef Entries entries = entries_of(rows, row)
     cdef const double* whole = centers.squares + 2 * position_of(centers, center)
-    cdef double row_scale = scale_of(rows, row), center_scale = scale_of(centers, center)
-    cdef double highs[ACCUMULATORS]
-    cdef double lows[ACCUMULATORS]
-    cdef double value, difference, total = 0
-    cdef int64_t j, entry
-    for j in range(ACCUMULATORS):
-        highs[j] = lows[j] = 0
-    for entry in range(entries.start, entries.stop):
-        j = column_at(rows, entry)
-        value = number_at(center, centers.dtype, j) * center_scale
-        difference = value_at(rows, entry) * row_scale - value
-        total += difference * difference
-        j &= ACCUMULATORS - 1
-        add_precisely(highs + j, lows + j, value * value)
-    join_precisely(highs, lows)
-    value = (whole[0] - highs[0]) + (whole[1] - lows[0])
-    total += 0 if value < 0 else value
-    return directed(total, row_scale, center_scale)
+    cdef double scale = scale_of(centers, center)
+    cdef vd costs = sparse_costs(
+        rows, row, center, centers.dtype, scale, 0, vd_splat(whole[0]), vd_splat(whole[1]))
+    return directed(lane_of(costs, 0), scale_of(rows, row), scale)
 
 
 cdef double sparse_squared_length(const Rows* rows, const char* row, double scale) noexcept nogil:

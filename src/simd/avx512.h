@@ -27,6 +27,8 @@ typedef __mmask8 vd_mask;
 #define vf_rsqrt _mm512_rsqrt14_ps
 #define vf_fma _mm512_fmadd_ps
 #define vd_fma _mm512_fmadd_pd
+/* Zen has as many pipes for products as for sums, and distances have more of the latter. */
+#define vd_minus(a, b) _mm512_fnmadd_pd(b, _mm512_set1_pd(1), a)
 #define vf_round(v) ((vi)_mm512_cvtps_epi32(v))
 
 #define vf_load_f32(p, n) _mm512_maskz_loadu_ps(FIRST(n), p)

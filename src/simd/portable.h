@@ -105,6 +105,10 @@ static inline vf vf_evens(vf a, vf b) { return (vf){a[0], a[2], b[0], b[2]}; }
 static inline vf vf_odds(vf a, vf b) { return (vf){a[1], a[3], b[1], b[3]}; }
 #endif
 
+#ifndef vd_minus
+#define vd_minus(a, b) ((a) - (b))
+#endif
+
 #ifndef vd_sum
 static inline double vd_sum(vd v) { return v[0] + v[1]; }
 static inline vd vd_sums(const vd *v) { return (vd){v[0][0], v[1][0]} + (vd){v[0][1], v[1][1]}; }

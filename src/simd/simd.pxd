@@ -76,6 +76,7 @@ cdef extern from * nogil:
     vf vf_rsqrt(vf)  # 1 / sqrt within 2^-11, for positive normal values
     vf vf_fma(vf a, vf b, vf c)  # a * b + c, rounded once or twice
     vd vd_fma(vd a, vd b, vd c)  # a * b + c, rounded once on every CPU
+    vd vd_minus(vd a, vd b)  # the same bits as a - b, where that would wait for other sums
     double vd_sum(vd)  # adds the upper half to the lower until one lane is left
     vd vd_sums(vd* vectors)  # the vd_sum of each of DLANES vectors
     vd vd_drop_lowest_bit(vd)  # of the bit pattern
