@@ -11,7 +11,7 @@ import numpy as np
 from helpers import SCREENS, STAGES, quiet_kmeans, using
 
 import kmeans_fast
-from kmeans_fast import _isa
+from kmeans_fast import _isa, hierarchy
 
 
 def digest():
@@ -31,6 +31,18 @@ def digest():
         for options in ({"metric": "cosine"}, {"metric": "manhattan"}, {"algorithm": "macqueen"}):
             result = quiet_kmeans(rows, 16, random_state=d, **options)
             hashed.update(result.centers.tobytes())
+        answers = [
+            quiet_kmeans(rows > 90, 5, metric="hamming", random_state=d).labels,
+            quiet_kmeans(rows, 5, max_size=90, random_state=d).labels,
+            *(hierarchy.linkage(rows, method) for method in ("ward", "single", "average")),
+            hierarchy.divisive(rows, random_state=d),
+            *(
+                kmeans_fast.silhouette_samples(rows, result.labels, metric=metric)
+                for metric in ("euclidean", "cosine", "manhattan")
+            ),
+        ]
+        for answer in answers:
+            hashed.update(answer.tobytes())
     return hashed.hexdigest()
 
 
