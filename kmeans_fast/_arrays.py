@@ -129,12 +129,16 @@ def _working_dtype(dtypes: Iterable[np.dtype]) -> np.dtype:
     return common if common in IN_PLACE else FLOAT64
 
 
-def _from_container(data: Any, name: str) -> np.ndarray:
+def refuse_sparse(data: Any, name: str) -> None:
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(data):
         raise TypeError(
             f"{name} is sparse, but dense data is required. Convert it with .toarray()."
         )
+
+
+def _from_container(data: Any, name: str) -> np.ndarray:
+    refuse_sparse(data, name)
     if hasattr(data, "collect"):
         raise TypeError(f"{name} is a lazy frame. Pass the result of .collect().")
     if hasattr(data, "npartitions") and hasattr(data, "columns"):

@@ -14,6 +14,7 @@ from kmeans_fast._fit import count_starts, open_stepper
 from kmeans_fast._loop import KMeansResult, Loop
 from kmeans_fast._options import RandomSource
 from kmeans_fast._starts import TrainingSet, draw_start, fixed_start
+from kmeans_fast._threads import thread_pool
 from kmeans_fast._warnings import warn
 
 GROUPS_PER_THREAD = 16  # more balance better; fewer take the GIL less often
@@ -113,18 +114,11 @@ def _for_each(values: Any, count: int, name: str) -> Any:
 
 
 def _fit_in_threads(fit_group: Any, count: int, n_threads: int) -> list[Any]:
-    """The calling thread only waits, so that it can pass on Ctrl-C however long one fit takes."""
-    from concurrent.futures import ThreadPoolExecutor
-
     step = -(-count // (n_threads * GROUPS_PER_THREAD))
     groups = [range(start, min(start + step, count)) for start in range(0, count, step)]
-    called_off = bytearray(1)
-    with ThreadPoolExecutor(n_threads) as pool:
-        try:
-            done = pool.map(partial(fit_group, called_off=called_off), groups)
-            return [outcome for group in done for outcome in group]
-        finally:
-            called_off[0] = True
+    with thread_pool(n_threads) as (pool, called_off):
+        done = pool.map(partial(fit_group, called_off=called_off), groups)
+        return [outcome for group in done for outcome in group]
 
 
 def _fit_one(

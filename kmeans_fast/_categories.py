@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._arrays import as_array, check_shape
-from kmeans_fast._geometry import is_sparse
+from kmeans_fast._arrays import as_array, check_shape, refuse_sparse
 
 
 def columns_of(table: Any, name: str = "X") -> list[Any]:
     """As pandas or polars series, or 1-D arrays."""
-    if is_sparse(table):
-        raise TypeError(
-            f"{name} is sparse, but dense data is required. Convert it with .toarray()."
-        )
+    refuse_sparse(table, name)
     if hasattr(table, "collect") or hasattr(table, "npartitions"):
         raise TypeError(f"{name} is lazy. Pass the result of .collect() or .compute().")
     if not hasattr(table, "columns"):
@@ -55,6 +51,24 @@ def factorize(column: Any) -> tuple[np.ndarray, list[Any]]:
         codes = np.array([seen.setdefault(value, len(seen)) for value in column.tolist()])
         values = list(seen)
     return codes, [value if value == value else None for value in values]
+
+
+def factorize_in_order(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Like `factorize`, with the values as `in_order` gives them."""
+    indices, values = factorize(column)
+    known = in_order(set(values))
+    return _places(values, known)[indices], known
+
+
+def as_clusters(labels: Any, n_rows: int) -> tuple[np.ndarray, list[Any]]:
+    """Each row's index among the distinct labels, and those in ascending order."""
+    labels = as_array(labels, "labels")
+    if labels.shape != (n_rows,):
+        raise ValueError(f"labels must have shape ({n_rows},), but has shape {labels.shape}.")
+    codes, names = factorize_in_order(labels)
+    if names[-1] is None:
+        raise ValueError("labels has missing values.")
+    return codes, names.tolist()
 
 
 def learn_categories(table: Any) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -103,6 +117,10 @@ def _as_codes(
     dtype = np.uint8 if most < 1 << 8 else np.float32 if most < 1 << 24 else np.float64
     codes = np.empty((len(columns[0][0]), len(columns)), dtype)
     for j, ((indices, values), known) in enumerate(zip(columns, categories, strict=True)):
-        code_of = {value: code for code, value in enumerate(known)}
-        codes[:, j] = np.array([code_of.get(value, len(known)) for value in values], dtype)[indices]
+        codes[:, j] = _places(values, known).astype(dtype)[indices]
     return codes
+
+
+def _places(values: list[Any], known: np.ndarray) -> np.ndarray:
+    place_of = {value: place for place, value in enumerate(known)}
+    return np.array([place_of.get(value, len(known)) for value in values])

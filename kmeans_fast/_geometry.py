@@ -9,6 +9,8 @@ from kmeans_fast._arrays import FLOAT32, FLOAT64, as_matrix, check_shape
 from kmeans_fast._core.binding import CENTERS, METRICS, Matrix, has_meaning
 from kmeans_fast._options import check_choice, check_tolerance
 
+SAME_DIRECTION = 1e-13  # a cosine distance that rounding can account for
+
 
 class Geometry(NamedTuple):
     metric: str = "euclidean"

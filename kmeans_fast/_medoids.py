@@ -69,11 +69,11 @@ class Problem:
         if self.precomputed:
             distances, labels = nearest_in_matrix(self.X, indices)
         else:
-            distances, labels = nearest_one(self.X, as_centers(self.X, indices), self.n_threads)
+            distances, labels = nearest_one(self.X, centers_at(self.X, indices), self.n_threads)
         return Medoids(indices, labels, float((self.weights * distances).sum()), n_iter)
 
 
-def as_centers(X: Any, indices: np.ndarray) -> np.ndarray:
+def centers_at(X: Any, indices: np.ndarray) -> np.ndarray:
     rows = data_of(X)[indices]
     return rows if rows.itemsize >= 4 else rows.astype(np.float64)
 

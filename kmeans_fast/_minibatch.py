@@ -50,7 +50,7 @@ def fit_minibatch(
     """Without `label`, the counts and the inertia are estimates."""
     X, weights, _, n_threads, _ = data
     weights = counted_weights(X, weights)
-    sample, shares = _draw_sample(X, weights, seeding, n_threads)
+    sample, shares = _seeding_sample(X, weights, seeding, n_threads)
     centers = _start(X, sample, shares, k, seeding, n_threads)
     if schedule.tol:
         variance = binding.DenseStepper(X, 1, shares, sample, n_threads, 0).variance
@@ -79,7 +79,7 @@ def fit_minibatch(
     return MiniBatchResult(centers, counts, labels if label else None, inertia, n_steps, n_iter)
 
 
-def _draw_sample(
+def _seeding_sample(
     X: Any, weights: np.ndarray | None, seeding: Seeding, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows to seed from, and the share of the weight that each stands for. Checks X on the way.

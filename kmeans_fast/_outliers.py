@@ -5,20 +5,19 @@ from typing import Any
 import numpy as np
 
 from kmeans_fast._arrays import as_centers, as_vector
-from kmeans_fast._geometry import as_measured, check_geometry, data_of
+from kmeans_fast._geometry import SAME_DIRECTION, as_measured, check_geometry, data_of
 from kmeans_fast._options import check_int, check_threads
 from kmeans_fast._queries import nearest_one
 
 LEAST_SHARE = 0.1  # of the mean size, below which a cluster is taken for a group of outliers
 LEAST_SIZE = 5  # rows, or half the mean size if that is less
-SAME_DIRECTION = 1e-13  # a cosine distance that rounding can account for
 
 
 def cluster_spreads(
     X: Any,
     centers: Any,
     *,
-    min_size: int | None = None,
+    min_cluster_size: int | None = None,
     metric: str = "euclidean",
     p: float = 2.0,
     n_threads: int | None = None,
@@ -29,7 +28,7 @@ def cluster_spreads(
     ----------
     X, centers, metric, p, n_threads
         As in `assign`.
-    min_size : int, optional
+    min_cluster_size : int, optional
         A cluster with fewer rows is taken for a group of outliers. By default a tenth of the mean
         size, and at least 5 if the mean is 10 or more. The largest cluster never is.
 
@@ -48,8 +47,8 @@ def cluster_spreads(
     sizes = np.bincount(labels, minlength=len(centers))
     least = (
         max(LEAST_SHARE * sizes.mean(), min(LEAST_SIZE, sizes.mean() / 2), 2)
-        if min_size is None
-        else check_int(min_size, "min_size")
+        if min_cluster_size is None
+        else check_int(min_cluster_size, "min_cluster_size")
     )
     is_regular = sizes >= min(least, sizes.max())
     ordered = distances[np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")]

@@ -3,13 +3,13 @@
 import math
 import sys
 from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime, timedelta
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmeans_fast._categories import columns_of, factorize, in_order
-from kmeans_fast._silhouette import as_clusters
+from kmeans_fast._categories import as_clusters, columns_of, factorize, factorize_in_order
 from kmeans_fast._tables import Table
 
 N_TRAITS = 3
@@ -92,45 +92,75 @@ def summarize(
     for name, column in zip(names, columns, strict=True):
         title = str(name) if hasattr(X, "columns") else f"column {name}"
         try:
-            numbers = None if name in coded else _as_numbers(column)
-            summarize_one = _summarize_categories if numbers is None else _summarize_numbers
-            summary = summarize_one(title, column if numbers is None else numbers, codes, sizes)
-        except TypeError as error:
-            raise TypeError(f"Column {name!r} of X cannot be summarized: {error}") from error
-        summaries.append(Summary(name, *summary))
+            values, zone = (None, None) if name in coded else _as_quantities(column)
+            if values is None:
+                typical, effects, trait = _summarize_categories(title, column, codes, sizes)
+            else:
+                typical, effects, trait = _summarize_quantities(title, values, codes, sizes)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"Column {name!r} of X cannot be summarized: {error}") from error
+        summaries.append(
+            Summary(name, _in_zone(typical, zone) if zone else typical, effects, trait)
+        )
     return clusters, sizes, summaries
 
 
-def _as_numbers(column: Any) -> np.ndarray | None:
-    """With NaN for missing values; or None if the column holds anything but quantities."""
+def _as_quantities(column: Any) -> tuple[np.ndarray | None, Any]:
+    """Floats, durations or dates, and the time zone of those that are now in UTC.
+
+    Missing values are NaN or NaT. The values are None if the column holds anything else.
+    """
     if str(column.dtype).lower().startswith(("categor", "enum", "bool")):
-        return None
+        return None, None
+    if zone := getattr(column.dtype, "tz", None):  # pandas
+        column = column.dt.tz_convert(None)
+    elif getattr(column.dtype, "time_zone", None) and len(present := column.drop_nulls()):  # polars
+        zone = present[0].tzinfo
     values = np.asarray(column)
     if values.dtype.kind in "iuf":
-        return np.ascontiguousarray(values, np.float64)
+        return np.ascontiguousarray(values, np.float64), None
     if values.dtype.kind in "mM":
-        return values.astype(f"{values.dtype.kind}8[us]")
-    if values.dtype != object:
-        return None
+        return values.astype(f"{values.dtype.kind}8[us]"), zone
+    return _from_objects(values) if values.dtype == object else (None, None)
+
+
+def _from_objects(values: np.ndarray) -> tuple[np.ndarray | None, Any]:
     codes, distinct = factorize(values)
     present = [value for value in distinct if value is not None]
-    if any(
-        isinstance(v, bool) or not (isinstance(v, Real) or hasattr(v, "is_finite")) for v in present
+    if all(
+        (isinstance(v, Real) or hasattr(v, "is_finite")) and not isinstance(v, bool)
+        for v in present
     ):
-        return None
-    return np.array(distinct, np.float64)[codes]
+        return np.array(distinct, np.float64)[codes], None
+    if all(isinstance(value, timedelta) for value in present):
+        return np.array(distinct, "m8[us]")[codes], None
+    if not all(isinstance(value, date) for value in present):
+        return None, None
+    zones = [getattr(value, "tzinfo", None) for value in present]
+    if any(zones):
+        if not all(zones):
+            raise ValueError("some of its times have a time zone, and others have none.")
+        distinct = [value and value.astimezone(UTC).replace(tzinfo=None) for value in distinct]
+    return np.array(distinct, "M8[us]")[codes], zones[0]
+
+
+def _in_zone(times: np.ndarray, zone: Any) -> np.ndarray:
+    naive: list[datetime | None] = times.tolist()
+    return np.array([time and time.replace(tzinfo=UTC).astimezone(zone) for time in naive])
 
 
 def _effect_of_shares(counts: np.ndarray, sizes: np.ndarray, overall: Any) -> np.ndarray:
     return (counts / sizes - overall) / np.sqrt(np.maximum(overall * (1 - overall), 1e-3))
 
 
-def _summarize_numbers(
+def _summarize_quantities(
     title: str, values: np.ndarray, codes: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, Callable[[int], str]]:
-    """Of floats, dates or durations."""
     known, dtype, counts = np.isfinite(values), values.dtype, sizes
     if not known.all():
+        if (is_infinite := np.isinf(values)).any():
+            raise ValueError(f"row {is_infinite.argmax()} is infinite. Make it NaN to skip it.")
         values, codes = values[known], codes[known]
         counts = np.bincount(codes, None, len(sizes))
     means, effects = _means_and_effects(values.astype(np.float64, copy=False), codes, counts)
@@ -174,10 +204,7 @@ def _means_and_effects(
 def _summarize_categories(
     title: str, column: Any, codes: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, Callable[[int], str]]:
-    indices, values = factorize(column)
-    known = in_order(set(values))
-    place_of = {value: place for place, value in enumerate(known)}
-    places = np.array([place_of[value] for value in values])[indices]
+    places, known = factorize_in_order(column)
     pairs, counts = np.unique(codes * len(known) + places, return_counts=True)
     clusters, places_seen = np.divmod(pairs, len(known))
     overall = (np.bincount(places) / len(places))[places_seen]

@@ -10,11 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from kmeans_fast._arrays import FLOAT64, as_array
-from kmeans_fast._categories import factorize, in_order
+from kmeans_fast._arrays import FLOAT64
+from kmeans_fast._categories import as_clusters
 from kmeans_fast._core import binding, job
-from kmeans_fast._geometry import as_measured, check_geometry, data_of, is_sparse, like
+from kmeans_fast._geometry import (
+    SAME_DIRECTION,
+    as_measured,
+    check_geometry,
+    data_of,
+    geometry_of,
+    is_sparse,
+    like,
+)
 from kmeans_fast._options import RandomSource, as_seed, check_int, check_threads
+from kmeans_fast._threads import thread_pool
 
 MOST_SUMS = 1 << 20  # of each kind, that a strip returns unless it is one run or one row
 CACHED_VALUES = 1 << 15  # in a strip, which every later row reads
@@ -69,19 +78,6 @@ def silhouette_score(
     return float(silhouettes(X, codes, n_threads).mean())
 
 
-def as_clusters(labels: Any, n_rows: int) -> tuple[np.ndarray, list[Any]]:
-    """Each row's index among the distinct labels, and those in ascending order."""
-    labels = as_array(labels, "labels")
-    if labels.shape != (n_rows,):
-        raise ValueError(f"labels must have shape ({n_rows},), but has shape {labels.shape}.")
-    codes, names = factorize(labels)
-    if None in names:
-        raise ValueError("labels has missing values.")
-    ordered = in_order(set(names)).tolist()
-    place_of = {name: place for place, name in enumerate(ordered)}
-    return np.array([place_of[name] for name in names])[codes], ordered
-
-
 def silhouettes(X: Any, labels: np.ndarray, n_threads: int) -> np.ndarray:
     """Of checked rows."""
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
@@ -105,8 +101,9 @@ def silhouettes(X: Any, labels: np.ndarray, n_threads: int) -> np.ndarray:
                 unfinished[stop:] = 0
     own /= np.maximum(sizes[labels] - 1, 1)
     larger = np.maximum(own, other)
+    is_apart = larger > (SAME_DIRECTION if geometry_of(X).metric == "cosine" else 0)
     scores = np.empty(n)
-    scores[order] = (other - own) / np.where(larger > 0, larger, 1) * (sizes[labels] > 1)
+    scores[order] = (other - own) / np.where(is_apart & (sizes[labels] > 1), larger, np.inf)
     return scores
 
 
@@ -120,24 +117,18 @@ def _strip_ends(labels: np.ndarray, d: int) -> np.ndarray:
 
 
 def _strips(X: Any, order: np.ndarray, labels: np.ndarray, n_threads: int) -> Iterator[Any]:
-    from concurrent.futures import ThreadPoolExecutor
-
     ends = _strip_ends(labels, X.shape[1])
     starts, stops = ends[:-1], ends[1:]
     by_run = (len(X) - starts) * (labels[stops - 1] + 1 - labels[starts])
     by_row = (labels[-1] + 1 - labels[starts] + 2 * X.shape[1]) * (stops - starts + 31)
     windows = np.cumsum(8 * (by_run + by_row)) // STRIPS_BYTES
-    called_off = bytearray(1)
-    measure = partial(_measure_strip, X, order, labels, called_off)
+    measure = partial(_measure_strip, X, order, labels)
     if len(starts) == 1:
-        yield measure(0, len(X))
+        yield measure(bytearray(1), 0, len(X))
         return
-    with ThreadPoolExecutor(n_threads or job.default_threads()) as pool:
-        try:
-            for window in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(windows)) + 1):
-                yield from pool.map(measure, starts[window], stops[window])
-        finally:
-            called_off[0] = True
+    with thread_pool(n_threads or job.default_threads()) as (pool, called_off):
+        for window in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(windows)) + 1):
+            yield from pool.map(partial(measure, called_off), starts[window], stops[window])
 
 
 def _measure_strip(

@@ -104,8 +104,10 @@ def draw_start(
         return _call(init, data, n_clusters, seed)
     if init == "random":
         return _start_at(X, random_rows(data, n_clusters, seed))
-    if type(X) is Matrix and (init == "k-means||" or (init == "uniform" and X.is_sparse)):
-        raise ValueError(f"init={init!r} is not for sparse X, nor k-means|| for other metrics.")
+    if type(X) is Matrix and init == "k-means||":
+        raise ValueError('init="k-means||" is not for sparse X, other metrics or other centers.')
+    if init == "uniform" and type(X) is Matrix and X.is_sparse:
+        raise ValueError('init="uniform" is not for sparse X.')
     if init == "uniform":
         return Start(in_center_dtype(_uniform_points(data, n_clusters, seed), X))
     if init == "k-means++" and isinstance(stepper, DenseStepper):

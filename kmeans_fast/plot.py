@@ -13,13 +13,14 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from kmeans_fast._arrays import as_centers, as_matrix, row_chunks
+from kmeans_fast._categories import as_clusters
 from kmeans_fast._choose import ChooseKResult
 from kmeans_fast._core import binding
 from kmeans_fast._loop import KMeansResult
 from kmeans_fast._options import check_int
 from kmeans_fast._profile import summarize
 from kmeans_fast._queries import assign
-from kmeans_fast._silhouette import as_clusters, silhouette_samples
+from kmeans_fast._silhouette import silhouette_samples
 from kmeans_fast._tables import format_value
 from kmeans_fast.hierarchy._trees import as_tree, cut
 
@@ -207,10 +208,16 @@ def elbow(choice: ChooseKResult, *, ax: Any = None) -> Any:
 
 
 def silhouette(
-    X: Any, labels: Any, *, metric: str = "euclidean", p: float = 2.0, ax: Any = None
+    X: Any,
+    labels: Any,
+    *,
+    metric: str = "euclidean",
+    p: float = 2.0,
+    n_threads: int | None = None,
+    ax: Any = None,
 ) -> Any:
     """Each cluster's silhouettes, sorted, with the mean of all as a line."""
-    scores = silhouette_samples(X, labels, metric=metric, p=p)
+    scores = silhouette_samples(X, labels, metric=metric, p=p, n_threads=n_threads)
     codes, names = as_clusters(labels, len(scores))
     ax, start, middles = _axes(ax), 0.0, []
     for cluster, color in enumerate(_colors(len(names))):

@@ -1,6 +1,8 @@
 """Silhouettes, the choice of k, profiles and outliers."""
 
 import pickle
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -217,3 +219,36 @@ def test_euclidean_scores_use_means_whatever_the_centers():
     choice = choose_k(X, [3], center="medoid", random_state=0)
     expected = metrics.calinski_harabasz_score(X, choice.best_fit.labels)
     assert choice.calinski_harabasz[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    "start, mean",
+    [
+        (datetime(2020, 1, 1), datetime(2020, 1, 2, 12)),
+        (date(2020, 1, 1), datetime(2020, 1, 2, 12)),
+        (timedelta(days=1), timedelta(days=2.5)),
+        tuple(datetime(2020, 1, *day, tzinfo=ZoneInfo("Asia/Tokyo")) for day in [(1,), (2, 12)]),
+    ],
+)
+def test_profile_averages_times_however_they_are_held(kind, start, mean):
+    times = [start + timedelta(days=days) for days in (0, 3, 100, 101)]
+    found = profile(kind({"time": [*times, None]}), [0, 0, 1, 1, 1])
+    found = (
+        found.to_pydict()
+        if kind is pa.table
+        else {name: list(found[name]) for name in found.columns}
+    )
+    assert found["time"][0] == mean
+    assert str(getattr(found["time"][0], "tzinfo", None)) == str(getattr(mean, "tzinfo", None))
+    assert found["traits"][0] == ("time low" if type(start) is timedelta else "time early")
+
+
+def test_profile_refuses_infinity():
+    with pytest.raises(ValueError, match=r"Column 'ratio'.*row 1 is infinite"):
+        profile(pd.DataFrame({"ratio": [1, np.inf, np.nan]}), [0, 0, 1])
+
+
+def test_rows_of_one_direction_have_no_cosine_silhouette():
+    rows = np.outer(np.arange(1, 11), [0.1, 0.7, 0.3])
+    assert not silhouette_samples(rows, np.arange(10) % 2, metric="cosine").any()

@@ -113,7 +113,7 @@ class KMedoids(CenterModel):
         self.medoid_indices_, self.labels_, self.inertia_ = found[:3]
         self.n_iter_ = abs(found.n_iter)
         self.cluster_centers_ = (
-            None if self._is_precomputed else _medoids.as_centers(rows, found.indices)
+            None if self._is_precomputed else _medoids.centers_at(rows, found.indices)
         )
         return self
 

@@ -19,7 +19,7 @@ from kmeans_fast.estimators._base import CenterModel, random_source, scikit_lear
 
 RANDOM_STARTS = 3  # what n_init="auto" means for the cheap starts, as in scikit-learn
 LARGE_SAMPLE, SEEDING_WORK = 20_000, 1 << 25  # rows, if they times k * d are not more than that
-WORTH_PER_RATIO = 30  # so that the default moves centers worth under 0.4 of the median
+WORTH_PER_RATIO = 30  # so that the default moves centers worth under 0.3 of the median
 
 
 class MiniBatchKMeans(CenterModel):

@@ -19,9 +19,7 @@ from kmeans_fast._core cimport (
     stepper, structs, sums, survey, update,
 )
 from kmeans_fast._core.errors cimport describe
-from kmeans_fast._core.job cimport (
-    Job, allocate, allocate_filled, choose_threads, close_job, fail, new_job,
-)
+from kmeans_fast._core.job cimport Job, allocate, choose_threads, close_job, fail, new_job
 from kmeans_fast._core.plan cimport Plan, plan_update
 from kmeans_fast._core.prepare cimport Elsewhere, Prepared, prepare, summarize
 from kmeans_fast._core.structs cimport F16, F32, F64, U8, Rows
