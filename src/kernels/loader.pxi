@@ -19,18 +19,35 @@ cdef inline vd load_doubles(const char* row, Dtype dtype, int64_t j, int count) 
     return vf_widen(load_floats(row, dtype, j, count))
 
 
+cdef inline vd frame_doubles(
+    const char* row, int64_t j, int count, const Frame* frame
+) noexcept nogil:
+    return (load_doubles(row, F64, j, count) - vd_load(frame.origin + j)) * vd_splat(frame.scale)
+
+
 cdef inline vf load_framed(
     const char* row, Dtype dtype, int64_t j, int count, const Frame* frame
 ) noexcept nogil:
     """Columns j to j + count in the frame, rounded to float32 only after centering."""
-    cdef vd low, high
     if dtype != F64:
         return (load_floats(row, dtype, j, count) - vf_load(frame.float_origin + j)) * vf_splat(
             <float>frame.scale)
-    low = load_doubles(row, F64, j, doubles_left(count)) - vd_load(frame.origin + j)
-    j += DLANES
-    high = load_doubles(row, F64, j, doubles_left(count - DLANES)) - vd_load(frame.origin + j)
-    return vd_narrow(low * vd_splat(frame.scale), high * vd_splat(frame.scale))
+    return vd_narrow(
+        frame_doubles(row, j, doubles_left(count), frame),
+        frame_doubles(row, j + DLANES, doubles_left(count - DLANES), frame))
+
+
+cdef inline vf load_framed_pair(
+    const char** pair, Dtype dtype, int64_t j, int count, const Frame* frame
+) noexcept nogil:
+    """`load_framed` for up to DLANES columns of two rows, in the two halves of a vector."""
+    cdef vf origin = vf_load(frame.float_origin + j)
+    if dtype == F64:
+        return vd_narrow(
+            frame_doubles(pair[0], j, count, frame), frame_doubles(pair[1], j, count, frame))
+    return vf_splat(<float>frame.scale) * (
+        vf_lows(load_floats(pair[0], dtype, j, count), load_floats(pair[1], dtype, j, count))
+        - vf_lows(origin, origin))
 
 
 cdef inline vf load_with_care(

@@ -12,9 +12,9 @@ cdef enum:
 
 # LANES rows in the frame, one in each lane.
 ctypedef struct Lanes:
-    float* columns  # [d][LANES], padded with zeros
     vf squared_length
     vf largest  # magnitude
+    float* columns  # [d][LANES], padded with zeros
 
 
 cdef inline void store_columns(
@@ -36,37 +36,46 @@ cdef inline void store_columns(
         lanes.largest, vf_max(vf_max(peaks[0], peaks[1]), vf_max(peaks[2], peaks[3])))
 
 
-cdef inline void transpose_square(
-    const char** group, const char** upcoming, Dtype dtype, int64_t j, int count,
-    const Frame* frame, Lanes* lanes,
-) noexcept nogil:
-    cdef vf square[LANES]
+cdef inline void prefetch_group(const char** upcoming, Dtype dtype, int64_t j) noexcept nogil:
     cdef int r
     if upcoming:
         for r in range(LANES):
             prefetch_vector(upcoming[r], dtype, j)
+
+
+cdef inline void transpose_square(
+    const char** group, Dtype dtype, int64_t j, int count, const Frame* frame, Lanes* lanes
+) noexcept nogil:
+    cdef vf square[LANES]
+    cdef int r
     for r in range(LANES):
         square[r] = load_framed(group[r], dtype, j, count, frame)
     vf_transpose(square)
     store_columns(lanes, j, square, LANES)
 
 
-cdef inline void transpose_narrow(
-    const char** group, int d, const Frame* frame, Lanes* lanes
+cdef inline void unshuffle(vf* vectors, int width) noexcept nogil:
+    """From `width` vectors that hold rows of that many columns, one after another, to columns."""
+    cdef vf odds[DLANES]
+    cdef int i
+    for _ in range(1 + width // 4):  # log2(width), in a form that the compiler unrolls
+        for i in range(width // 2):
+            odds[i] = vf_odds(vectors[2 * i], vectors[2 * i + 1])
+            vectors[i] = vf_evens(vectors[2 * i], vectors[2 * i + 1])
+        for i in range(width // 2):
+            vectors[width // 2 + i] = odds[i]
+
+
+cdef inline void transpose_half(
+    const char** group, Dtype dtype, int64_t j, int count, const Frame* frame, Lanes* lanes
 ) noexcept nogil:
-    """For float32 rows of up to four columns, which would leave most of a square empty."""
-    cdef vf quads[4]
-    cdef vf evens, odds, more_evens, more_odds
-    cdef int j
-    for j in range(4):
-        quads[j] = vf_load_quads(<const float**>group + j * (LANES // 4), d)
-    evens, odds = vf_evens(quads[0], quads[1]), vf_odds(quads[0], quads[1])
-    more_evens, more_odds = vf_evens(quads[2], quads[3]), vf_odds(quads[2], quads[3])
-    quads[0], quads[2] = vf_evens(evens, more_evens), vf_odds(evens, more_evens)
-    quads[1], quads[3] = vf_evens(odds, more_odds), vf_odds(odds, more_odds)
-    for j in range(4):
-        quads[j] = (quads[j] - vf_splat(frame.float_origin[j])) * vf_splat(<float>frame.scale)
-    store_columns(lanes, 0, quads, 4)
+    """For up to DLANES columns, which would leave half of a square empty."""
+    cdef vf pairs[DLANES]
+    cdef int r
+    for r in range(DLANES):
+        pairs[r] = load_framed_pair(group + 2 * r, dtype, j, count, frame)
+    unshuffle(pairs, DLANES)
+    store_columns(lanes, j, pairs, DLANES)
 
 
 cdef inline void transpose_as(
@@ -76,9 +85,15 @@ cdef inline void transpose_as(
     cdef Frame frame = shared_frame[0]
     cdef int64_t j, whole = d & -LANES
     for j from 0 <= j < whole by LANES:
-        transpose_square(group, upcoming, dtype, j, LANES, &frame, lanes)
-    if whole < d:
-        transpose_square(group, upcoming, dtype, whole, <int>(d - whole), &frame, lanes)
+        prefetch_group(upcoming, dtype, j)
+        transpose_square(group, dtype, j, LANES, &frame, lanes)
+    if whole == d:
+        return
+    prefetch_group(upcoming, dtype, whole)
+    if d - whole <= DLANES and DLANES >= 4:  # rounding reads four columns at a time
+        transpose_half(group, dtype, whole, <int>(d - whole), &frame, lanes)
+    else:
+        transpose_square(group, dtype, whole, <int>(d - whole), &frame, lanes)
 
 
 cdef void transpose_with_care(
@@ -117,20 +132,15 @@ cdef inline void find_rows(const Rows* rows, int64_t first, const char** group) 
             group[r] = row_at(rows, min(first + r, rows.n - 1))
 
 
-cdef Lanes transpose(
+cdef Lanes transpose_wide(
     const Rows* rows, int64_t first, int64_t lead, const Frame* frame, float* columns
 ) noexcept nogil:
-    cdef Lanes lanes = Lanes(columns, vf_splat(0), vf_splat(0))
+    cdef Lanes lanes = Lanes(vf_splat(0), vf_splat(0), columns)
     cdef const char* group[LANES]
     cdef const char* later[LANES]
     cdef const char** upcoming = NULL
     cdef int r
     find_rows(rows, first, group)
-    if rows.dtype == F32 and rows.d <= 4 and not rows.scales:
-        if lead and not rows.selection:
-            prefetch_range(group[0] + lead * rows.stride, LANES * 4 * sizeof(float))
-        transpose_narrow(group, <int>rows.d, frame, &lanes)
-        return lanes
     if lead:
         upcoming = later
         find_rows(rows, first + lead, later)
@@ -146,6 +156,35 @@ cdef Lanes transpose(
     else:
         transpose_as(group, upcoming, rows.dtype, rows.d, frame, &lanes)
     return lanes
+
+
+cdef inline Lanes transpose_narrow(
+    const Rows* rows, int64_t first, const Frame* frame, float* columns
+) noexcept nogil:
+    """For float32 rows of up to four columns."""
+    cdef Lanes lanes = Lanes(vf_splat(0), vf_splat(0), columns)
+    cdef const char* group[LANES]
+    cdef vf quads[4]
+    cdef int j
+    find_rows(rows, first, group)
+    for j in range(4):
+        quads[j] = vf_load_quads(<const float**>group + j * (LANES // 4), <int>rows.d)
+    unshuffle(quads, 4)
+    for j in range(4):
+        quads[j] = (quads[j] - vf_splat(frame.float_origin[j])) * vf_splat(<float>frame.scale)
+    store_columns(&lanes, 0, quads, 4)
+    return lanes
+
+
+cdef inline Lanes transpose(
+    const Rows* rows, int64_t first, int64_t lead, const Frame* frame, float* columns
+) noexcept nogil:
+    if lead and not rows.selection and 0 < rows.stride <= CACHE_LINE:  # rows share their lines
+        prefetch_range(row_at(rows, first + lead), LANES * rows.stride)
+        lead = 0
+    if rows.dtype == F32 and rows.d <= 4 and not rows.scales:
+        return transpose_narrow(rows, first, frame, columns)
+    return transpose_wide(rows, first, lead, frame, columns)
 
 
 cdef inline vf round_lanes(

@@ -40,6 +40,7 @@
 #define vf_load_quads(rows, n) _mm256_set_m128(QUAD((rows)[1], n), QUAD((rows)[0], n))
 #define IN_ORDER(v) ((vf)_mm256_permute4x64_pd((__m256d)(v), 0xd8))
 #define vf_evens(a, b) IN_ORDER(_mm256_shuffle_ps(a, b, 0x88))
+#define vf_lows(a, b) _mm256_insertf128_ps(a, _mm256_castps256_ps128(b), 1)
 #define vf_odds(a, b) IN_ORDER(_mm256_shuffle_ps(a, b, 0xdd))
 
 #ifdef __AVXVNNI__

@@ -44,6 +44,7 @@ typedef __mmask8 vd_mask;
 
 #define EVENS ((vi){0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30})
 #define vf_evens(a, b) _mm512_permutex2var_ps(a, INTS(EVENS), b)
+#define vf_lows(a, b) _mm512_insertf32x8(a, _mm512_castps512_ps256(b), 1)
 #define vf_odds(a, b) _mm512_permutex2var_ps(a, INTS(EVENS + 1), b)
 
 /* Compressing straight to memory is microcoded on Zen 4. */

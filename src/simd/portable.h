@@ -103,6 +103,7 @@ static inline vi vf_round(vf v) { return __builtin_convertvector(v + 0x3p22f - 0
 #ifndef vf_evens
 static inline vf vf_evens(vf a, vf b) { return (vf){a[0], a[2], b[0], b[2]}; }
 static inline vf vf_odds(vf a, vf b) { return (vf){a[1], a[3], b[1], b[3]}; }
+static inline vf vf_lows(vf a, vf b) { return (vf){a[0], a[1], b[0], b[1]}; }
 #endif
 
 #ifndef vd_minus

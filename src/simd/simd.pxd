@@ -84,6 +84,7 @@ cdef extern from * nogil:
     vi vi_popcount(vi)
     vf vf_evens(vf a, vf b)  # of a's lanes followed by b's
     vf vf_odds(vf a, vf b)
+    vf vf_lows(vf a, vf b)  # the first half of each
     void vf_transpose(vf* square)
 
     # Each lane of `total` gains the dot product of two int16 or four int8, modulo 2^32.
