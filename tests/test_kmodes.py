@@ -57,7 +57,12 @@ def test_any_table_gives_the_result_for_its_codes(table):
 
 def test_without_pandas():
     code = """
-        import sys; sys.modules["pandas"] = None
+        import sys
+        class NoPandas:
+            def find_spec(self, name, *_):
+                if name == "pandas":
+                    raise ModuleNotFoundError(name=name)
+        sys.meta_path.insert(0, NoPandas())
         import numpy as np, kmeans_fast
         numbers = np.array([[7.0], [np.nan], [np.nan]])
         for X in ([["b", 1.5], ["b", np.nan], ["a", None]], numbers):
