@@ -13,6 +13,7 @@ from kmeans_fast._core.structs cimport (
 cdef enum:
     GATHER_AHEAD = 32  # rows in flight while copying in a scattered order
     LEAD_BYTES = 4096  # in flight while streaming: about the memory's latency times its rate
+    SMALL_CACHE = 1 << 20
 
 
 cdef Table open_table(
@@ -41,6 +42,7 @@ cdef Table open_table(
 
 cdef void set_precision(Table* table, Precision precision) noexcept nogil:
     cdef Job* job = table.job
+    cdef int64_t size = table.n_blocks * block_bytes(FLOAT32, table.X.d)
     release(job, table.cache)
     release(job, table.is_packed)
     table.precision = precision
@@ -51,8 +53,12 @@ cdef void set_precision(Table* table, Precision precision) noexcept nogil:
     table.is_packed = NULL
     if precision == EXACT:
         table.n_cached = 0
+    # A small cache takes the same room at every precision. If it grew, it would leave a hole in
+    # the heap, and glibc would then return and fault in those pages at every call.
+    if size + table.n_blocks > min(table.plan.cache_bytes, <int64_t>SMALL_CACHE):
+        size = table.n_cached * table.block_bytes
     if table.n_cached:
-        table.cache = <char*>allocate(job, table.n_cached * table.block_bytes)
+        table.cache = <char*>allocate(job, size)
         table.is_packed = <uint8_t*>allocate_filled(job, table.n_cached, 0)
 
 
